@@ -1,0 +1,1 @@
+"""A batch scheduler for Kubernetes whose books always match the cluster."""

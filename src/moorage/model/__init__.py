@@ -1,0 +1,1 @@
+"""Kubernetes objects, and the events and commands that controllers exchange with the world."""

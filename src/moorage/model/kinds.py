@@ -1,0 +1,26 @@
+"""The kinds of object we watch or write, and where the API server keeps them."""
+
+from msgspec import Struct
+
+from moorage.model.objects import ConfigMap, Namespace, Node, Object, Pod
+
+
+class Kind(Struct, frozen=True):
+    name: str
+    api_version: str
+    plural: str
+    struct: type[Object] = Object
+
+    def path(self, namespace: str = "", name: str = "", subresource: str = "") -> str:
+        """Return the URL path of one object or, without a name, of the collection."""
+        root = "apis" if "/" in self.api_version else "api"
+        scope = f"namespaces/{namespace}" if namespace else ""
+        return "/" + "/".join(filter(None, (root, self.api_version, scope, self.plural, name, subresource)))
+
+
+CONFIG_MAP = Kind("ConfigMap", "v1", "configmaps", ConfigMap)
+EVENT = Kind("Event", "events.k8s.io/v1", "events")
+LEASE = Kind("Lease", "coordination.k8s.io/v1", "leases")
+NAMESPACE = Kind("Namespace", "v1", "namespaces", Namespace)
+NODE = Kind("Node", "v1", "nodes", Node)
+POD = Kind("Pod", "v1", "pods", Pod)

@@ -1,0 +1,1 @@
+"""The pod scheduler: queues, quotas and node fit, with no I/O."""

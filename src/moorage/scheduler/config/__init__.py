@@ -1,0 +1,1 @@
+"""The queue file and the settings, from ConfigMap text to checked values."""
