@@ -1,0 +1,88 @@
+"""Builders of valid manifests, so that a caller spells out only what matters to it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from moorage.model.commands import Json
+
+Quantity = str | int
+
+
+def pod(
+    name: str,
+    *,
+    namespace: str = "default",
+    cpu: Quantity | None = "1",
+    memory: Quantity | None = None,
+    extended: Mapping[str, Quantity] = {},
+    queue: str = "",
+    app: str = "",
+    scheduler: str = "yunikorn",
+    node: str = "",
+    labels: Mapping[str, str] = {},
+    annotations: Mapping[str, str] = {},
+    **spec: Any,
+) -> Json:
+    """Other keywords go into the spec as they are, for example `nodeSelector={...}`."""
+    resources = {"requests": _quantities({"cpu": cpu, "memory": memory, **extended})}
+    if extended:
+        # The API server wants a limit equal to the request for whatever cannot be overcommitted.
+        resources["limits"] = _quantities(extended)
+    labels = {**_present(queue=queue, applicationId=app), **labels}
+    return {
+        **_head("Pod", name, namespace, labels, annotations),
+        "spec": {
+            "schedulerName": scheduler,
+            "restartPolicy": "Never",
+            "containers": [{"name": "main", "image": "pause", "resources": resources}],
+            **_present(nodeName=node),
+            **spec,
+        },
+    }
+
+
+def node(
+    name: str,
+    *,
+    cpu: Quantity = "4",
+    memory: Quantity = "16Gi",
+    pods: int = 110,
+    extended: Mapping[str, Quantity] = {},
+    labels: Mapping[str, str] = {},
+    annotations: Mapping[str, str] = {},
+    **spec: Any,
+) -> Json:
+    """A Ready node. Other keywords go into the spec as they are, for example `taints=[...]`."""
+    room = _quantities({"cpu": cpu, "memory": memory, "pods": pods, **extended})
+    return {
+        **_head("Node", name, "", {"kubernetes.io/hostname": name, **labels}, annotations),
+        "spec": spec,
+        "status": {
+            "capacity": room,
+            "allocatable": dict(room),
+            "conditions": [{"type": "Ready", "status": "True", "reason": "KubeletReady"}],
+        },
+    }
+
+
+def namespace(name: str, *, labels: Mapping[str, str] = {}, annotations: Mapping[str, str] = {}) -> Json:
+    return _head("Namespace", name, "", labels, annotations)
+
+
+def config_map(name: str, data: Mapping[str, str], *, namespace: str = "default") -> Json:
+    return {**_head("ConfigMap", name, namespace, {}, {}), "data": dict(data)}
+
+
+def _head(
+    kind: str, name: str, namespace: str, labels: Mapping[str, str], annotations: Mapping[str, str]
+) -> Json:
+    metadata = _present(name=name, namespace=namespace, labels=dict(labels), annotations=dict(annotations))
+    return {"apiVersion": "v1", "kind": kind, "metadata": metadata}
+
+
+def _present(**fields: Any) -> Json:
+    return {name: value for name, value in fields.items() if value}
+
+
+def _quantities(amounts: Mapping[str, Quantity | None]) -> dict[str, str]:
+    return {name: str(amount) for name, amount in amounts.items() if amount is not None}

@@ -1,0 +1,46 @@
+"""A real control plane for tests, and a way to wait for it."""
+
+import shutil
+import time
+
+import pytest
+
+from moorage.lab.controlplane import ControlPlane
+from moorage.lab.kube import KubeError
+from moorage.model.kinds import CONFIG_MAP, NODE, POD
+
+
+@pytest.fixture(scope="session")
+def plane(tmp_path_factory):
+    """etcd and an API server, shared by the tests of one worker. A test that stops one starts it again."""
+    folder = tmp_path_factory.mktemp("plane")
+    with ControlPlane(folder) as running:
+        yield running
+    shutil.rmtree(folder / "etcd")
+
+
+@pytest.fixture
+def kube(plane):
+    """A client that removes the pods, nodes and ConfigMaps a test leaves. Namespaces stay: use `ensure`."""
+    with plane.client() as client:
+        yield client
+        plane.check()
+        for kind in (POD, NODE):
+            client.delete_many(kind, client.list(kind))
+        client.delete_many(CONFIG_MAP, client.list(CONFIG_MAP, fields="metadata.namespace!=kube-system"))
+
+
+def eventually(probe, timeout=30, interval=0.05):
+    """Return the first true result of `probe()`. A failed assertion, look-up or request means "not yet"."""
+    __tracebackhide__ = True
+    deadline = time.monotonic() + timeout
+    while True:
+        cause = None
+        try:
+            if result := probe():
+                return result
+        except (AssertionError, LookupError, KubeError, OSError) as error:
+            result = cause = error
+        if time.monotonic() > deadline:
+            raise AssertionError(f"still {result!r} after {timeout} s") from cause
+        time.sleep(interval)
