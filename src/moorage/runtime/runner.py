@@ -1,0 +1,182 @@
+"""Drives controllers against a real API server: events in, `decide` when it is owed, commands out."""
+
+import asyncio
+import logging
+import math
+import time
+from collections import deque
+from collections.abc import Sequence
+from functools import partial
+
+from moorage.model.commands import Notify
+from moorage.model.controller import Controller
+from moorage.model.events import Event, Synced, Watch
+from moorage.runtime.budget import Budget, Rate
+from moorage.runtime.client import ApiClient
+from moorage.runtime.counters import Counters
+from moorage.runtime.logs import MergedLog
+from moorage.runtime.notifier import Notifier
+from moorage.runtime.watcher import Watcher
+from moorage.runtime.writer import Writer
+
+log = logging.getLogger(__name__)
+
+# A longer batch is observed in slices, so that replies and probes are served meanwhile.
+_EVENTS_PER_SLICE = 500
+# The event loop's timers count whole milliseconds.
+_TICK_SECONDS = 0.001
+
+
+class _Seat:
+    """One controller, and why it may be owed a `decide`."""
+
+    def __init__(self, controller: Controller) -> None:
+        self.controller = controller
+        self.unsynced = set(controller.watches)
+        self.open_batches = 0
+        self.has_news = True
+        self.wants_budget = False
+
+
+class Runner:
+    """Runs once. Its limits and deadlines are the client's `tuning`.
+
+    `rate` gives the current queries a second and burst; if either is 0 or less, there is no limit.
+    """
+
+    def __init__(
+        self, client: ApiClient, controllers: Sequence[Controller], rate: Rate | None = None
+    ) -> None:
+        self.counters = counters = Counters()
+        self._tuning = client.tuning
+        self._warnings = warnings = MergedLog(self._tuning.log_window_seconds)
+        self._budget = budget = Budget(self._tuning, rate)
+        self._writer = writer = Writer(client, budget, warnings, counters)
+        self._notifier = Notifier(client, budget, lambda: writer.binds_in_flight > 0, warnings, counters)
+        self._seats = deque(_Seat(controller) for controller in controllers)
+        self._audience: dict[Watch, list[_Seat]] = {}
+        for seat in self._seats:
+            for watch in dict.fromkeys(seat.controller.watches):
+                self._audience.setdefault(watch, []).append(seat)
+        self._watchers = [
+            Watcher(watch, client, self._deliver, self._notifier.notify, warnings, counters)
+            for watch in self._audience
+        ]
+        self._unsynced = set(self._audience)
+        self._wake = asyncio.Event()
+        self._owed_since = math.inf
+        self._crashed = False
+
+    @property
+    def ready(self) -> bool:
+        """Whether every watch has synced once."""
+        return not self._unsynced
+
+    @property
+    def healthy(self) -> bool:
+        """Whether the loop gets round to its work, whatever the API server does. Any thread may ask."""
+        return not self._crashed and time.monotonic() - self._owed_since < self._tuning.stuck_seconds
+
+    async def run(self, stop: asyncio.Event) -> None:
+        """Run until `stop` is set and the writes have drained, or raise what a controller raised."""
+        try:
+            async with asyncio.TaskGroup() as group:
+                events = group.create_task(self._notifier.run(), name="events")
+                tasks = [group.create_task(each.run(), name=f"watch {each.name}") for each in self._watchers]
+                tasks.append(group.create_task(self._decide_until(stop, group), name="decide"))
+                await stop.wait()
+                for task in tasks:
+                    task.cancel()
+                await self._writer.drain(self._tuning.drain_seconds)
+                self._notifier.close()
+                await asyncio.wait([events], timeout=self._tuning.flush_seconds)
+                events.cancel()
+        except ExceptionGroup as errors:
+            self._crashed = True
+            first = errors.exceptions[0]
+            raise first from first.__cause__
+        finally:
+            self._owed_since = math.inf
+            self._warnings.flush()
+
+    async def _deliver(self, watch: Watch, events: list[Event]) -> None:
+        if not events:
+            return
+        seats = self._audience[watch]
+        for seat in seats:
+            seat.open_batches += 1
+        for start in range(0, len(events), _EVENTS_PER_SLICE):
+            if start:
+                await asyncio.sleep(0)
+            for seat in seats:
+                self._observe(seat, *events[start : start + _EVENTS_PER_SLICE])
+        for seat in seats:
+            seat.open_batches -= 1
+        if isinstance(events[-1], Synced) and watch in self._unsynced:
+            for seat in seats:
+                seat.unsynced.remove(watch)
+            self._unsynced.remove(watch)
+            if self.ready:
+                log.info("every watch has synced")
+
+    def _observe(self, seat: _Seat, *events: Event) -> None:
+        self._owe()
+        seat.has_news = True
+        now = time.time()
+        for event in events:
+            seat.controller.observe(event, now)
+
+    def _owe(self) -> None:
+        self._wake.set()
+        if self._owed_since == math.inf:
+            self._owed_since = time.monotonic()
+
+    async def _decide_until(self, stop: asyncio.Event, group: asyncio.TaskGroup) -> None:
+        loop = asyncio.get_running_loop()
+        while not stop.is_set():
+            self._owe()
+            seats = [seat for seat in self._seats if not (seat.unsynced or seat.open_batches)]
+            for seat in seats:
+                self._decide(seat, group)
+            idle_seconds = min(map(self._idle_seconds, seats), default=math.inf)
+            self._wake.clear()
+            self._owed_since = math.inf
+            # Even a controller with more to do must let replies and events in.
+            pause = max(_TICK_SECONDS, self._tuning.gather_seconds if idle_seconds > 0 else 0)
+            await asyncio.sleep(pause)
+            if idle_seconds == math.inf:
+                await self._wake.wait()
+            elif idle_seconds > pause and not self._wake.is_set():
+                timer = loop.call_later(idle_seconds - pause + _TICK_SECONDS, self._owe)
+                try:
+                    await self._wake.wait()
+                finally:
+                    timer.cancel()
+
+    def _decide(self, seat: _Seat, group: asyncio.TaskGroup) -> None:
+        if not seat.has_news and self._idle_seconds(seat) > 0:
+            return
+        budget = self._budget.available(time.monotonic())
+        commands = seat.controller.decide(time.time(), budget)
+        requests = [command for command in commands if not isinstance(command, Notify)]
+        if len(requests) > budget:
+            name = type(seat.controller).__name__
+            raise RuntimeError(f"{name} returned {len(requests)} requests on a budget of {budget}")
+        seat.has_news = False
+        seat.wants_budget = len(requests) == budget
+        answer = partial(self._observe, seat)
+        for command in commands:
+            if isinstance(command, Notify):
+                self._notifier.notify(command)
+            else:
+                self._writer.send(command, answer, group)
+        if requests:
+            # Whoever spent last chooses last, so a busy controller cannot starve another.
+            self._seats.remove(seat)
+            self._seats.append(seat)
+
+    def _idle_seconds(self, seat: _Seat) -> float:
+        """Return how long the controller can be left alone if no event comes."""
+        wakeup = seat.controller.next_wakeup()
+        seconds = math.inf if wakeup is None else wakeup - time.time()
+        return min(seconds, self._budget.returns_in(time.monotonic())) if seat.wants_budget else seconds
