@@ -1,0 +1,88 @@
+"""`moorage check`: validates a configuration without a cluster."""
+
+import json
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+import typer
+
+from moorage.cli.errors import UsageError
+from moorage.scheduler.config.encoding import MAX_BYTES
+from moorage.scheduler.config.findings import shown
+from moorage.scheduler.config.manifests import check_file
+from moorage.scheduler.config.queuefile import Report
+
+
+class Output(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+
+
+def command(
+    file: Annotated[str, typer.Argument(metavar="FILE", help="The file, which may be gzipped; - for stdin.")],
+    output: Annotated[Output, typer.Option("--output", "-o", help="The report's format.")] = Output.TEXT,
+) -> None:
+    """Validate a queues.yaml, or ConfigMap manifests that hold one.
+
+    Exits with 0 if it is valid, 1 if it is not, and 2 if it cannot be opened.
+    """
+    report = check_file(_read(file))
+    name = "<stdin>" if file == "-" else file
+    text = _as_json(name, report) if output is Output.JSON else _as_text(name, report)
+    encoding = sys.stdout.encoding or "utf-8"
+    print(text.encode(encoding, "backslashreplace").decode(encoding))
+    if report.errors:
+        raise typer.Exit(1)
+
+
+def _read(file: str) -> bytes:
+    """Read one byte past the limit, which is enough to refuse the rest unseen."""
+    if file == "-" and sys.stdin is None:
+        raise UsageError("cannot read stdin: it is closed")
+    try:
+        if file == "-":
+            return sys.stdin.buffer.read(MAX_BYTES + 1)
+        with Path(file).open("rb") as stream:
+            return stream.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise UsageError(f"cannot read {_printable(file)}: {error.strerror}") from None
+
+
+def _printable(name: str) -> str:
+    return name if name.isprintable() else shown(name)
+
+
+def _as_json(name: str, report: Report) -> str:
+    result = {
+        "file": name,
+        "valid": not report.errors,
+        "queues": list(report.partition.queues) if report.partition else [],
+        "errors": msgspec.to_builtins(report.errors),
+        "warnings": msgspec.to_builtins(report.warnings),
+    }
+    return json.dumps(result, indent=2)
+
+
+def _as_text(name: str, report: Report) -> str:
+    name = _printable(name)
+    labelled = [("error", found) for found in report.errors] + [
+        ("warning", found) for found in report.warnings
+    ]
+    lines = []
+    for label, finding in sorted(labelled, key=lambda pair: pair[1].line):
+        place = f"{name}:{finding.line}" if finding.line else name
+        queue = f"{finding.queue}: " if finding.queue else ""
+        lines += [f"{place}: {label}: {queue}{finding.message}", f"  fix: {finding.fix}"]
+    if report.partition:
+        verdict = f"valid: {_count(len(report.partition.queues), 'queue')}"
+    else:
+        verdict = f"invalid: {_count(len(report.errors), 'error')}"
+    warnings = f", {_count(len(report.warnings), 'warning')}" if report.warnings else ""
+    return "\n".join([*lines, f"{name} is {verdict}{warnings}"])
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,93 @@
+"""The ConfigMap keys other than the queue file."""
+
+from collections.abc import Callable
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from moorage.scheduler.config.findings import Finding, quoted, suggest
+from moorage.scheduler.config.literals import parse_boolean, parse_duration, parse_integer
+from moorage.scheduler.config.schema import Settings
+
+POLICY_GROUP = "service.policyGroup"
+HOT_REFRESH = "service.enableConfigHotRefresh"
+
+
+class _Key(Struct, frozen=True):
+    # Raises a ValueError that says what it wanted.
+    parse: Callable[[str], object]
+    # The field of Settings, or none for a key that YuniKorn reads and that means nothing here.
+    field: str = ""
+    needs_restart: bool = False
+    # A bad value gives the default instead of cancelling the load.
+    lenient: bool = False
+
+
+_KEYS = {
+    "service.clusterId": _Key(str, "cluster_id", needs_restart=True),
+    POLICY_GROUP: _Key(str, "policy_group", needs_restart=True),
+    HOT_REFRESH: _Key(parse_boolean, "hot_refresh"),
+    "service.disableGangScheduling": _Key(
+        lambda text: not parse_boolean(text), "gang_scheduling", needs_restart=True
+    ),
+    "service.placeholderImage": _Key(str, "placeholder_image", needs_restart=True),
+    "kubernetes.qps": _Key(lambda text: float(parse_integer(text)), "qps"),
+    "kubernetes.burst": _Key(parse_integer, "burst"),
+    "health.checkInterval": _Key(parse_duration, "health_check_seconds", lenient=True),
+    "admissionController.filtering.generateUniqueAppId": _Key(
+        parse_boolean, "unique_app_ids", needs_restart=True, lenient=True
+    ),
+    "moorage.rankNodesByPreferences": _Key(parse_boolean, "rank_by_preferences"),
+    "service.schedulingInterval": _Key(parse_duration),
+    "service.volumeBindTimeout": _Key(parse_duration),
+    "service.dispatchTimeout": _Key(parse_duration),
+    "service.eventChannelCapacity": _Key(parse_integer),
+    "service.placeholderRunAsUser": _Key(parse_integer),
+    "service.placeholderRunAsGroup": _Key(parse_integer),
+    "service.placeholderFsGroup": _Key(parse_integer),
+    "service.nodeInstanceTypeNodeLabelKey": _Key(str),
+    "service.instanceTypeNodeLabelKey": _Key(str),
+}
+# Every key with one of these prefixes is listed above, so any other is a slip.
+_COMPLETE_PREFIXES = ("service.", "kubernetes.", "health.", "moorage.")
+
+
+class SettingsReport(Struct, frozen=True):
+    # With defaults in place of bad values.
+    settings: Settings
+    errors: tuple[Finding, ...]
+    warnings: tuple[Finding, ...]
+
+
+def read_settings(values: dict[str, str]) -> SettingsReport:
+    read: dict[str, Any] = {}
+    errors: list[Finding] = []
+    warnings: list[Finding] = []
+    for name, written in sorted(values.items()):
+        key, text = _KEYS.get(name), written.strip()
+        if key is None:
+            if name.lower().startswith(_COMPLETE_PREFIXES):
+                fix = suggest(name, _KEYS, otherwise="remove it")
+                warnings.append(Finding(0, "", "this setting is unknown and has no effect", fix, name))
+            continue
+        try:
+            value = key.parse(text)
+        except ValueError as wanted:
+            message = f"the value cannot be {quoted(text)}{', so the default applies' if key.lenient else ''}"
+            (warnings if key.lenient else errors).append(Finding(0, "", message, f"use {wanted}", name))
+            continue
+        if key.field and value != "":
+            read[key.field] = value
+    return SettingsReport(Settings(**read), tuple(errors), tuple(warnings))
+
+
+def keep_until_restart(wanted: Settings, running: Settings) -> tuple[Settings, list[Finding]]:
+    """Undo the changes that need a restart, with a warning for each."""
+    kept, warnings = {}, []
+    for name, key in _KEYS.items():
+        if key.needs_restart and getattr(wanted, key.field) != getattr(running, key.field):
+            kept[key.field] = getattr(running, key.field)
+            message = "this setting was changed, but keeps its old value until the scheduler restarts"
+            warnings.append(Finding(0, "", message, "restart the scheduler", name))
+    return replace(wanted, **kept), warnings
