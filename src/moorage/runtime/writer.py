@@ -65,8 +65,17 @@ class Writer:
 
     async def _exchange(self, request: Request) -> Outcome:
         content_type = STRATEGIC_PATCH if isinstance(request, Patch) and request.strategic else ""
+        target = request.target
+        if _uid_is_ignored(request):
+            # Check the UID ourselves, and make the version we saw it at the precondition.
+            look = await self._exchange(Read(target))
+            if look.reply is None:
+                return Outcome(request, Result.REFUSED, look.status, look.message)
+            if look.reply.metadata.uid != target.uid:
+                return Outcome(request, Result.REFUSED, 409, f"{target} has been replaced")
+            target = Ref.to(target.kind, look.reply.metadata)
         try:
-            status, body = await self._client.call(*_render(request), content_type=content_type)
+            status, body = await self._client.call(*_render(request, target), content_type=content_type)
         except (_BadNameError, UnicodeEncodeError) as error:
             return Outcome(request, Result.REFUSED, message=str(error))
         except ApiError as error:
@@ -74,11 +83,11 @@ class Writer:
         self._server_answered()
         if isinstance(request, Bind | Delete):
             return Outcome(request, Result.SUCCEEDED, status)
-        reply = _reader(request.target.kind.struct).object(body)
+        reply = _reader(target.kind.struct).object(body)
         if isinstance(reply, Unreadable):
-            self._counters.unreadable[request.target.kind.name] += 1
+            self._counters.unreadable[target.kind.name] += 1
             message = f"cannot read the reply: {reply.error}"
-            self._warnings.warn("Unreadable", f"{request.target}: {message}")
+            self._warnings.warn("Unreadable", f"{target}: {message}")
             return Outcome(request, Result.SUCCEEDED, status, message)
         return Outcome(request, Result.SUCCEEDED, status, reply=reply)
 
@@ -94,8 +103,8 @@ class Writer:
                 self._budget.server_down(now)
         else:
             self._server_answered()
-        # Races for an object are routine, and the controller's to judge.
-        if status not in (404, 409):
+        # Races for an object are routine, and the controller's to judge. A patch's wrong UID is a 422.
+        if status not in (404, 409) and not (status == 422 and "metadata.uid" in str(error)):
             verb = _VERBS[type(request)]
             self._warnings.warn(f"{verb} {status}", f"cannot {verb} {request.target}: {error}")
         refused = isinstance(error, NotSentError) or (300 <= status < 500 and status != 408)
@@ -111,8 +120,15 @@ class _BadNameError(ValueError):
     pass
 
 
-def _render(request: Request) -> tuple[str, str, Json | None]:
+def _uid_is_ignored(request: Request) -> bool:
+    """A custom resource's subresource checks only the version. Every custom group has a dot in its name."""
+    if not (isinstance(request, Patch) and request.subresource):
+        return False
     target = request.target
+    return bool(target.uid) and not target.resource_version and "." in target.kind.api_version
+
+
+def _render(request: Request, target: Ref) -> tuple[str, str, Json | None]:
     guard = {}
     if target.uid:
         guard["uid"] = target.uid
