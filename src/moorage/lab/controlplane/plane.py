@@ -56,9 +56,9 @@ class ControlPlane:
     def __exit__(self, *_: object) -> None:
         self._cleanup.close()
 
-    def client(self) -> Kube:
+    def client(self, timeout_seconds: float = 60) -> Kube:
         """Return a new client with every permission."""
-        return Kube(self.url, self.ca_file, self.token)
+        return Kube(self.url, self.ca_file, self.token, timeout_seconds)
 
     def client_certificate(self, user: str, groups: Sequence[str] = ()) -> KeyPair:
         """Issue a certificate that the API server accepts. `system:masters` may do anything."""
@@ -210,7 +210,7 @@ class ControlPlane:
         self._wait_for_paths(process, "/api/v1/namespaces/default/serviceaccounts/default")
 
     def _wait_for_paths(self, process: Process, *paths: str) -> None:
-        with Kube(self.url, self.ca_file, self.token, timeout_seconds=2) as kube:
+        with self.client(timeout_seconds=2) as kube:
             self.wait_until(process, lambda: all(kube.send("GET", path) for path in paths))
 
     def _stop_all(self) -> None:
