@@ -31,6 +31,7 @@ from yarl import URL
 from moorage.lab.controlplane import ControlPlane
 from moorage.lab.controlplane.folder import write_private
 from moorage.model.commands import Json
+from moorage.runtime.client import abandon
 
 _T = TypeVar("_T")
 _HOP_HEADERS = ("Host", "Connection", "Content-Length", "Transfer-Encoding", "Accept-Encoding")
@@ -210,6 +211,7 @@ class FaultProxy:
         runner = web.ServerRunner(server, shutdown_timeout=0.01)
         await runner.setup()
         self._stack.push_async_callback(runner.cleanup)
+        self._stack.callback(_hang_up_on_all, server)
         await web.TCPSite(runner, "127.0.0.1", 0, ssl_context=tls, backlog=1024).start()
         port = runner.addresses[0][1]
         self.url = f"https://127.0.0.1:{port}"
@@ -310,7 +312,8 @@ class FaultProxy:
         return web.Response(body=body, status=reply.status, headers=headers)
 
     async def _watch(self, request: web.BaseRequest, seen: Seen) -> web.StreamResponse | None:
-        async with await self._open(request, seen) as reply:
+        reply = await self._open(request, seen)
+        try:
             if reply.status != 200:
                 return await self._copy(reply)
             response = web.StreamResponse(headers={"Content-Type": "application/json"})
@@ -321,6 +324,8 @@ class FaultProxy:
                 clean_end = await self._relay(stream, response)
                 pump.cancel()
             return response if clean_end else None
+        finally:
+            abandon(reply)
 
     async def _pump(self, reply: aiohttp.ClientResponse, stream: _Stream) -> None:
         rest = b""
@@ -358,6 +363,12 @@ class FaultProxy:
             if spoil := damage.get(obj.get("metadata", {}).get("name")):
                 spoil(obj)
         return msgspec.json.encode(document)
+
+
+def _hang_up_on_all(server: web.Server) -> None:
+    for connection in server.connections:
+        if connection.transport:
+            connection.transport.abort()
 
 
 def _status(code: int, message: str) -> Json:

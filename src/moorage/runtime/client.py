@@ -150,7 +150,7 @@ class ApiClient:
         except _FAILURES as error:
             raise self._failure(error) from None
         finally:
-            response.close()
+            abandon(response)
 
     async def _open(
         self,
@@ -188,7 +188,7 @@ class ApiClient:
                 raise self._failure(error) from None
             if response.status != 401 or retried:
                 return response
-            response.close()
+            abandon(response)
             retried = True
             if identity is self._identity:
                 self._identity, self._fresh_until = None, -math.inf
@@ -244,6 +244,13 @@ class ApiClient:
         if isinstance(error, _BEFORE_SENDING):
             return NotSentError(f"cannot reach {server}: {_cause(error)}")
         return NoReplyError(f"no answer from {server}: {_cause(error)}")
+
+
+def abandon(response: aiohttp.ClientResponse) -> None:
+    """Drop an unfinished reply. A polite TLS close would wait on a peer that may be gone."""
+    if response.connection and response.connection.transport:
+        response.connection.transport.abort()
+    response.close()
 
 
 def _cause(error: Exception) -> str:
