@@ -24,6 +24,16 @@ _NULLS = frozenset(("", "~", "null", "Null", "NULL"))
 _TYPED_TAGS = frozenset(f"tag:yaml.org,2002:{name}" for name in ("null", "bool", "int", "float", "merge"))
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ud800-\udfff\ufffe\uffff]")
 _SURROGATE_PAIR = re.compile(r"\\\\|(\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w)")
+# What is often found at or just before a syntax error, and the fix for it.
+_SLIPS = {
+    "\t": "indent with spaces, not tabs",
+    "\xa0": "replace the no-break spaces on this line and the one before with plain ones",
+    "```": "remove the ``` lines",
+    "{{": "render the template first",
+}
+_GENERAL_FIX = (
+    "check the indentation, quotes and brackets on this line and the one before; comments start with #"
+)
 
 
 class Scalar(Struct, gc=False):
@@ -91,22 +101,25 @@ def _json_as_yaml(text: str) -> str:
 
 def _syntax_error(error: yaml.MarkedYAMLError, text: str) -> UnreadableError:
     context = error.context or ""
+    # libyaml may look ahead as far as its own limit before it gives us the events that would reach ours.
+    if "nesting depth" in str(error.problem):
+        return _too_deep(error.problem_mark.line + 1 if error.problem_mark else 0)
     # For an unclosed quote or a key without a colon, the parser notices only further down.
     began = "quoted scalar" in context or "simple key" in context
     mark = error.context_mark if began else error.problem_mark
     lines = text.splitlines() or [""]
     index = min(mark.line if mark else 0, len(lines) - 1)
+    nearby = "\n".join(lines[max(0, index - 1) : index + 1])
     if "alias" in context:
         fix = "put a value that starts with * in quotes"
-    elif "\t" in lines[index]:
-        fix = "indent with spaces, not tabs"
-    elif "\xa0" in lines[index]:
-        fix = "replace the no-break spaces on this line with plain ones"
-    elif "{{" in lines[index]:
-        fix = "render the template first"
     else:
-        fix = "check the indentation, quotes and brackets on this line and the one before"
+        fix = next((fix for sign, fix in _SLIPS.items() if sign in nearby), _GENERAL_FIX)
     return UnreadableError(index + 1, f"this is not valid YAML: {error.problem} {context}".strip(), fix)
+
+
+def _too_deep(line: int) -> UnreadableError:
+    fix = f"flatten it; queues may be at most {MAX_DEPTH} deep"
+    return UnreadableError(line, f"the YAML is nested deeper than {MAX_NESTING} levels", fix)
 
 
 class _Open(Struct):
@@ -188,8 +201,7 @@ class _Composer:
 
     def _check_nesting(self, line: int, height: int) -> None:
         if len(self._open) + height > MAX_NESTING:
-            fix = f"flatten it; queues may be at most {MAX_DEPTH} deep"
-            raise UnreadableError(line, f"the YAML is nested deeper than {MAX_NESTING} levels", fix)
+            raise _too_deep(line)
 
     def _add(self, node: Node, height: int) -> None:
         if not self._open:

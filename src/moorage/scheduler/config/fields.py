@@ -110,7 +110,7 @@ class Fields:
         value = _yaml_number(node.text) if node.plain else None
         if value is None or not 0 <= value <= INT64_MAX:
             message = f"{shown(key)} is {_described(node)}, not a number from 0 to 2^63 - 1"
-            self.error(key, message, "write a number that is not negative, without quotes")
+            self.error(key, message, "write such a number, without quotes")
             return None
         return value
 

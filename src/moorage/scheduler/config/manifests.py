@@ -46,7 +46,9 @@ def _check_manifests(documents: list[Node], findings: Findings) -> Report:
     objects = [Fields(node, "a manifest", node.line, "", findings) for node in documents]
     manifests = _choose(list(_configmaps(objects)))
     if not manifests:
-        fix = "check a queue file, or manifests that include one of these"
+        kinds = sorted({fields.text("kind") for fields in objects})
+        found = ", ".join(map(quoted, kinds[:5]))
+        fix = f"check a queue file, or manifests that include one of these; the kinds here are {found}"
         findings.error(objects[0].line, "", f"there is no ConfigMap named {CONFIGS} or {DEFAULTS}", fix)
         return Report(None, findings.errors)
     entries = merge(manifests[name].configmap for name in MERGE_ORDER if name in manifests)

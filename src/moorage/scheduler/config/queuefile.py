@@ -72,8 +72,9 @@ def _read_default_partition(documents: list[Node], findings: Findings) -> Partit
             message = f"partition {quoted(other.name)} is checked but not used: all pods go to default"
             other.fields.warn("name", message, "move its queues to the default partition, or remove it")
     elif partitions:
+        first = next(iter(partitions.values()))
         message = "no partition is named default, so no pod could be scheduled"
-        next(iter(partitions.values())).fields.error("name", message, "rename this one to default")
+        first.fields.error("name", message, f"rename {quoted(first.name)} to default")
     elif not findings.errors:
         top.error("partitions", "the queue file has no partitions", "add one named default")
     return default

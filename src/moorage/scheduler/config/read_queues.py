@@ -111,7 +111,7 @@ def _read_resources(fields: Fields) -> Resources:
             amounts[resource] = parse_quantity(text, 1000 if in_cores else 1)
         except QuantityError as error:
             fix = "write a number from 0 up, with no suffix or one of m k M G T P E Ki Mi Gi Ti Pi Ei"
-            fields.error(resource, f"{shown(resource)}: {error}", fix)
+            fields.error(resource, f"{shown(resource)}: {error if text else 'the value is missing'}", fix)
             continue
         if text.endswith("m") and not in_cores:
             message = f"{shown(resource)}: m means thousandths, so {text} reads as {amounts[resource]}"
