@@ -1,0 +1,28 @@
+"""Label selectors."""
+
+import re
+
+from moorage.model.objects import LabelSelector, Requirement
+
+_INTEGER = re.compile(r"[+-]?[0-9]{1,19}")
+
+
+def requirements_of(selector: LabelSelector) -> tuple[Requirement, ...]:
+    labels = (Requirement(key, "In", (value,)) for key, value in sorted(selector.match_labels.items()))
+    return (*labels, *selector.match_expressions)
+
+
+def satisfies(value: str | None, requirement: Requirement) -> bool:
+    """Test one label's value, None if it is absent. An operator we do not know matches nothing."""
+    match requirement.operator, requirement.values:
+        case "In", values:
+            return value in values
+        case "NotIn", values:
+            return value not in values
+        case "Exists", _:
+            return value is not None
+        case "DoesNotExist", _:
+            return value is None
+        case ("Gt" | "Lt") as operator, (bound,) if value and all(map(_INTEGER.fullmatch, (value, bound))):
+            return int(value) > int(bound) if operator == "Gt" else int(value) < int(bound)
+    return False

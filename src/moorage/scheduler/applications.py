@@ -1,0 +1,224 @@
+"""Applications: which pods belong together, and where they are charged.
+
+An application is (namespace, id). Its stamps define it; while it has none, its oldest pod and the
+placement rules do, as they stand now. Nothing here remembers how things came about.
+"""
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from moorage.scheduler.config.namespaces import NamespaceConfig
+from moorage.scheduler.containers import Backlog, Heap, Tally
+from moorage.scheduler.identity import Submission
+from moorage.scheduler.placement import Applicant, QueueState, charged_group, deepest_configured, place
+from moorage.scheduler.pods import PodFacts
+from moorage.scheduler.queues import Queue, QueueTree
+from moorage.scheduler.refusals import NamespaceUnseen, NoConfig, QueueClosed, Refusal, Unplaceable
+from moorage.scheduler.stamps import Stamp
+
+
+class Membership(Struct, frozen=True, gc=False):
+    """What one pod adds to the definition of its application."""
+
+    app: str
+    stamp: Stamp | None
+    bound: bool
+    submission: Submission
+
+
+class Home:
+    """An application's place in one queue. It gets a new Home whenever its stamp changes."""
+
+    __slots__ = ("priorities", "priority", "queue", "stamp", "submitted")
+
+    def __init__(self, queue: Queue, stamp: Stamp) -> None:
+        self.queue = queue
+        self.stamp = stamp
+        self.submitted = 0
+        self.priorities: Tally[int] = Tally()
+        # The highest among its pods in line.
+        self.priority: int | None = None
+
+    def count_priority(self, priority: int, step: int) -> None:
+        if self.priorities.count(priority, step):
+            before, self.priority = self.priority, max(self.priorities, default=None)
+            if self.priority != before:
+                self.queue.count_priority(before, self.priority)
+
+
+class Application:
+    __slots__ = ("applicant", "bound", "home", "id", "key", "namespace", "pods", "refusal", "stamps")
+
+    def __init__(self, key: str) -> None:
+        self.key = key
+        self.namespace, _, self.id = key.partition("/")
+        # UIDs, oldest first.
+        self.pods: Heap[str] = Heap()
+        self.stamps: Tally[Stamp] = Tally()
+        self.bound = 0
+        # What the placement rules were last asked, while they decide its queue.
+        self.applicant: Applicant | None = None
+        self.home: Home | None = None
+        # Why none of its pods may start. Without a home there always is one.
+        self.refusal: Refusal | None = NoConfig()
+
+
+class _Ruling:
+    """The placement rules' answer to one applicant, and the queues outside the file that it depends on."""
+
+    __slots__ = ("apps", "paths", "result")
+
+    def __init__(self, result: str | Unplaceable, paths: dict[str, None]) -> None:
+        self.result = result
+        self.paths = paths
+        self.apps: dict[str, None] = {}
+
+
+class Applications:
+    def __init__(self, tree: QueueTree, namespaces: dict[str, NamespaceConfig]) -> None:
+        self._tree = tree
+        self._namespaces = namespaces
+        self.by_key: dict[str, Application] = {}
+        self.by_namespace: dict[str, dict[str, None]] = {}
+        # Applications whose definition may be out of date.
+        self.stale: Backlog[str] = Backlog()
+        self._configured = False
+        self._rulings: dict[Applicant, _Ruling] = {}
+        self._dependents: dict[str, dict[Applicant, None]] = {}
+
+    def reconfigure(self) -> None:
+        self._configured = True
+        self._rulings.clear()
+        self._dependents.clear()
+        for app in self.by_key.values():
+            app.applicant = None
+        self.stale.extend(self.by_key)
+
+    def move(self, pod: PodFacts, old: Membership | None, new: Membership | None) -> None:
+        """Replace a pod's membership. The new one goes in first, so nothing passes through empty."""
+        if new is not None:
+            app = self.by_key.get(new.app) or self._open(new.app)
+            app.pods.set(pod.uid, (*pod.age, pod.uid))
+            self._count(app, pod.uid, new, 1)
+        if old is not None:
+            app = self.by_key[old.app]
+            self._count(app, pod.uid, old, -1)
+            if new is None or new.app != old.app:
+                app.pods.discard(pod.uid)
+
+    def define(self, app: Application, oldest: PodFacts) -> bool:
+        """Work out an application's home. Return whether its pods' charges or prospects changed."""
+        assert oldest.submission is not None
+        stamp, refusal = (self._by_stamp if app.stamps else self._by_rules)(app, oldest.submission)
+        if not self._configured:
+            refusal = NoConfig()
+        elif app.namespace not in self._namespaces:
+            refusal = NamespaceUnseen(app.namespace)
+        changed = refusal != app.refusal or stamp != (app.home and app.home.stamp)
+        app.refusal = refusal
+        self._rehome(app, stamp)
+        if app.home is not None:
+            app.home.submitted = oldest.created
+        return changed
+
+    def close(self, app: Application) -> None:
+        self._ask(app, None)
+        self._rehome(app, None)
+        del self.by_key[app.key], self.by_namespace[app.namespace][app.key]
+        if not self.by_namespace[app.namespace]:
+            del self.by_namespace[app.namespace]
+
+    def _open(self, key: str) -> Application:
+        app = self.by_key[key] = Application(key)
+        self.by_namespace.setdefault(app.namespace, {})[key] = None
+        return app
+
+    def _count(self, app: Application, uid: str, member: Membership, step: int) -> None:
+        was_bound = bool(app.bound)
+        app.bound += step * member.bound
+        restamped = member.stamp is not None and app.stamps.count(member.stamp, step)
+        if restamped or was_bound != bool(app.bound) or app.pods.first() == uid:
+            self.stale.add(app.key)
+        if restamped and member.stamp is not None:
+            for path, drain_changed in self._tree.count_stamp(member.stamp, step):
+                self._queue_changed(path, drain_changed)
+
+    def _queue_changed(self, path: str, drain_changed: bool) -> None:
+        if drain_changed and (queue := self._tree.by_path.get(path)):
+            self.stale.extend(queue.apps)
+        for applicant in list(self._dependents.get(path, ())):
+            before = self._forget_ruling(applicant)
+            ruling = self._make_ruling(applicant)
+            ruling.apps = before.apps
+            if ruling.result != before.result:
+                self.stale.extend(ruling.apps)
+
+    def _by_stamp(self, app: Application, submission: Submission) -> tuple[Stamp | None, Refusal | None]:
+        self._ask(app, None)
+        stamp = min(app.stamps, key=lambda each: (each.queue, each.user, not each.group, each))
+        queue, partition = self._tree.by_path[stamp.queue], self._tree.partition
+        if queue.draining:
+            return stamp, QueueClosed(queue.path)
+        if queue.configured and queue.config.is_parent:
+            return stamp, QueueClosed(queue.path, now_a_parent=True)
+        # If no group had a limit when it started, one added since applies to it too.
+        groups = submission.groups if submission.user == stamp.user else ()
+        group = stamp.group or charged_group(partition, queue.path, groups)
+        return replace(stamp, group=group, configured_queue=deepest_configured(partition, queue.path)), None
+
+    def _by_rules(self, app: Application, submission: Submission) -> tuple[Stamp | None, Refusal | None]:
+        if not self._configured:
+            return None, NoConfig()
+        namespace = self._namespaces.get(app.namespace)
+        applicant = Applicant(submission, namespace.parent_queue if namespace else "", bool(app.bound))
+        self._ask(app, applicant)
+        queue, partition = self._rulings[applicant].result, self._tree.partition
+        if isinstance(queue, Unplaceable):
+            return None, queue
+        group = charged_group(partition, queue, submission.groups)
+        return Stamp(queue, app.key, submission.user, group, deepest_configured(partition, queue)), None
+
+    def _rehome(self, app: Application, stamp: Stamp | None) -> None:
+        old = app.home
+        if stamp == (old and old.stamp):
+            return
+        if old is not None and stamp is not None and old.stamp.queue == stamp.queue:
+            app.home = Home(old.queue, stamp)
+            return
+        app.home = Home(self._tree.join(stamp.queue, app.key, app.namespace), stamp) if stamp else None
+        if old is not None:
+            self._tree.leave(old.queue, app.key, app.namespace)
+
+    def _ask(self, app: Application, applicant: Applicant | None) -> None:
+        """Make the application follow the ruling for `applicant`, or none."""
+        before, app.applicant = app.applicant, applicant
+        if before == applicant:
+            return
+        if applicant is not None:
+            (self._rulings.get(applicant) or self._make_ruling(applicant)).apps[app.key] = None
+        if before is not None:
+            del self._rulings[before].apps[app.key]
+            if not self._rulings[before].apps:
+                self._forget_ruling(before)
+
+    def _make_ruling(self, applicant: Applicant) -> _Ruling:
+        tree = self._tree
+        paths: dict[str, None] = {}
+
+        def state_of(path: str) -> QueueState:
+            if path not in tree.partition.queues:
+                paths[path] = None
+            return tree.state_of(path)
+
+        ruling = self._rulings[applicant] = _Ruling(place(tree.partition, applicant, state_of), paths)
+        for path in paths:
+            self._dependents.setdefault(path, {})[applicant] = None
+        return ruling
+
+    def _forget_ruling(self, applicant: Applicant) -> _Ruling:
+        ruling = self._rulings.pop(applicant)
+        for path in ruling.paths:
+            del self._dependents[path][applicant]
+            if not self._dependents[path]:
+                del self._dependents[path]
+        return ruling

@@ -1,0 +1,102 @@
+"""Small collections whose members can change rank or leave at any time."""
+
+from collections import OrderedDict
+from collections.abc import Hashable, Iterable, Iterator
+from heapq import heapify, heappop, heappush, heapreplace
+from typing import Any, Generic, TypeVar
+
+T = TypeVar("T", bound=Hashable)
+
+
+class Heap(Generic[T]):
+    """Items by rank, lowest first. Replaced entries stay behind until they surface or outnumber the rest."""
+
+    __slots__ = ("_entries", "_live", "_serial")
+
+    def __init__(self) -> None:
+        self._entries: list[tuple[Any, int, T]] = []
+        self._live: dict[T, tuple[Any, int, T]] = {}
+        self._serial = 0
+
+    def __len__(self) -> int:
+        return len(self._live)
+
+    def __contains__(self, item: T) -> bool:
+        return item in self._live
+
+    def __iter__(self) -> Iterator[T]:
+        """Yield the items in order of arrival, not of rank."""
+        return iter(self._live)
+
+    def rank(self, item: T) -> Any:
+        return self._live[item][0]
+
+    def set(self, item: T, rank: Any) -> None:
+        before = self._live.get(item)
+        if before is not None and before[0] == rank:
+            return
+        self._serial += 1
+        entry = self._live[item] = (rank, self._serial, item)
+        if before is not None and self._entries[0] is before:
+            heapreplace(self._entries, entry)
+        else:
+            heappush(self._entries, entry)
+        self._tidy()
+
+    def discard(self, item: T) -> None:
+        if self._live.pop(item, None) is not None:
+            self._tidy()
+
+    def first(self) -> T:
+        return self._entries[0][2]
+
+    def first_rank(self) -> Any:
+        return self._entries[0][0]
+
+    def pop_until(self, rank: Any) -> Iterator[T]:
+        """Remove and yield the items ranked no later than `rank`."""
+        while self._entries and self._entries[0][0] <= rank:
+            item = self.first()
+            self.discard(item)
+            yield item
+
+    def _tidy(self) -> None:
+        entries, live = self._entries, self._live
+        if len(entries) > 2 * len(live) + 16:
+            entries[:] = live.values()
+            heapify(entries)
+        while entries and live.get(entries[0][2]) is not entries[0]:
+            heappop(entries)
+
+
+class Tally(dict[T, int]):
+    """A multiset that says when a value first appears or last leaves."""
+
+    __slots__ = ()
+
+    def count(self, value: T, step: int) -> bool:
+        """Count `value` in (1) or out (-1). Return whether the set of values changed."""
+        if total := self.get(value, 0) + step:
+            self[value] = total
+            return total == step
+        del self[value]
+        return True
+
+
+class Backlog(OrderedDict[T, None]):
+    """Things to look at again, oldest first. A plain dict slows down when drained from the front."""
+
+    __slots__ = ()
+
+    def add(self, item: T) -> None:
+        self[item] = None
+
+    def extend(self, items: Iterable[T]) -> None:
+        for item in items:
+            self[item] = None
+
+    def discard(self, item: T) -> None:
+        self.pop(item, None)
+
+    def take(self) -> T:
+        return self.popitem(last=False)[0]

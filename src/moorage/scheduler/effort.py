@@ -1,0 +1,29 @@
+"""How much one call of `decide` may still do."""
+
+from moorage.model.commands import Command, Notify, Request
+
+
+class Effort:
+    """Steps bound the time a call takes without a clock; the budget bounds its requests."""
+
+    __slots__ = ("budget", "commands", "now", "steps")
+
+    def __init__(self, now: float, budget: int, steps: int) -> None:
+        self.now = now
+        self.budget = budget
+        self.steps = steps
+        self.commands: list[Command] = []
+
+    def step(self) -> bool:
+        """Take one step, if any is left."""
+        self.steps -= 1
+        return self.steps >= 0
+
+    @property
+    def exhausted(self) -> bool:
+        return self.steps < 0
+
+    def send(self, command: Request | Notify) -> None:
+        if not isinstance(command, Notify):
+            self.budget -= 1
+        self.commands.append(command)

@@ -1,0 +1,247 @@
+"""The ledger: every total the scheduler has, and the only code that adds or subtracts.
+
+Invariants:
+- A key has at most one charge, and `set` is the only way to change it.
+- Every total is the sum of the charges that name it, so it cannot depend on the order they came in.
+- An account exists exactly while a charge names it. Nodes go by name, whether or not the Node exists.
+- Nothing is refused here. Limits are for whoever proposes a placement.
+"""
+
+from collections.abc import Iterator
+from enum import IntEnum
+from functools import lru_cache
+from typing import Literal, NamedTuple
+
+from msgspec import Struct
+
+from moorage.scheduler.containers import Tally
+from moorage.scheduler.resources import Amounts, Resources, adjust
+from moorage.scheduler.shapes import Port
+from moorage.scheduler.stamps import Stamp, lineage
+
+
+class Stage(IntEnum):
+    WAITING = 0
+    # Waiting, with quota set aside on paper so that an autoscaler may be asked for a node.
+    WANTED = 1
+    IN_FLIGHT = 2
+    BOUND = 3
+
+
+class Charge(Struct, frozen=True, gc=False):
+    stage: Stage
+    # None for a pod that no queue pays for.
+    payer: Stamp | None
+    resources: Resources
+    # Empty until the pod takes room.
+    node: str = ""
+    ports: tuple[Port, ...] = ()
+
+
+class AccountKey(NamedTuple):
+    """A queue, or one user or group within a queue, or an application (which has no queue here)."""
+
+    kind: Literal["queue", "user", "group", "app"]
+    name: str
+    queue: str
+
+
+class Account:
+    __slots__ = ("payers", "pending", "running", "used", "wanted", "wanting")
+
+    def __init__(self) -> None:
+        self.used: Amounts = {}
+        # Kept for queues and applications only. It includes what is wanted.
+        self.pending: Amounts = {}
+        self.wanted: Amounts = {}
+        # The applications that take room.
+        self.running: Tally[str] = Tally()
+        # The keys of the wanted charges, by payer, oldest first.
+        self.wanting: dict[Stamp, dict[str, None]] = {}
+        self.payers = 0
+
+    def planned(self) -> Amounts:
+        """Return what would be used if every wanted pod had a node."""
+        if not self.wanted:
+            return self.used
+        total = dict(self.used)
+        adjust(total, self.wanted.items(), 1)
+        return total
+
+
+class NodeAccount:
+    __slots__ = ("foreign", "keys", "ports", "used")
+
+    def __init__(self) -> None:
+        # It includes what is foreign.
+        self.used: Amounts = {}
+        self.foreign: Amounts = {}
+        self.ports: Tally[Port] = Tally()
+        self.keys: dict[str, None] = {}
+
+
+class _Tab:
+    """The accounts that one payer's charges go to."""
+
+    __slots__ = ("accounts", "charges", "placed", "wanted", "with_pending")
+
+    def __init__(self, accounts: tuple[Account, ...], with_pending: int) -> None:
+        self.accounts = accounts
+        self.with_pending = accounts[:with_pending]
+        self.charges = 0
+        self.placed = 0
+        self.wanted: dict[str, None] = {}
+
+
+_NO_ACCOUNT = Account()
+_NO_NODE = NodeAccount()
+
+
+def app_key(app: str) -> AccountKey:
+    return AccountKey("app", app, "")
+
+
+@lru_cache(maxsize=16384)
+def shared_keys(queue: str, user: str, group: str) -> tuple[AccountKey, ...]:
+    """Return the accounts that a payer shares with others, the queues first."""
+    holders: list[tuple[Literal["queue", "user", "group"], str]] = [("queue", ""), ("user", user)]
+    if group:
+        holders.append(("group", group))
+    return tuple(AccountKey(kind, name, path) for kind, name in holders for path in lineage(queue))
+
+
+class Ledger:
+    def __init__(self) -> None:
+        self.charges: dict[str, Charge] = {}
+        self.accounts: dict[AccountKey, Account] = {}
+        self.nodes: dict[str, NodeAccount] = {}
+        self._tabs: dict[Stamp, _Tab] = {}
+        self._changed_nodes: dict[str, bool] = {}
+        self._changed_payers: dict[Stamp, bool] = {}
+
+    def account(self, key: AccountKey) -> Account:
+        return self.accounts.get(key, _NO_ACCOUNT)
+
+    def node(self, name: str) -> NodeAccount:
+        return self.nodes.get(name, _NO_NODE)
+
+    def wanted_under(self, key: AccountKey) -> Iterator[str]:
+        """Yield the keys of an account's wanted charges, newest first."""
+        for keys in reversed(self.account(key).wanting.values()):
+            yield from reversed(keys)
+
+    def set(self, key: str, charge: Charge | None) -> None:
+        """Take out the charge that `key` had, and put this one in."""
+        old = self.charges.get(key)
+        if charge == old:
+            return
+        if charge is None:
+            del self.charges[key]
+        else:
+            self.charges[key] = charge
+            if old is not None and charge.node and _same_room(old, charge):
+                return
+            self._open(charge.payer)
+        if old is not None:
+            self._apply(key, old, -1)
+        if charge is not None:
+            self._apply(key, charge, 1)
+        if old is not None:
+            self._close(old.payer)
+
+    def take_changes(self) -> tuple[dict[str, bool], dict[Stamp, bool]]:
+        """Return the nodes and payers whose totals changed since the last call, and if they gave room up."""
+        changes = self._changed_nodes, self._changed_payers
+        self._changed_nodes, self._changed_payers = {}, {}
+        return changes
+
+    def _apply(self, key: str, charge: Charge, sign: int) -> None:
+        payer, resources = charge.payer, charge.resources
+        freed = sign < 0 and charge.stage is not Stage.WAITING
+        if charge.node:
+            self._apply_to_node(key, charge, sign)
+            self._changed_nodes[charge.node] = freed or self._changed_nodes.get(charge.node, False)
+        if payer is None:
+            return
+        self._changed_payers[payer] = freed or self._changed_payers.get(payer, False)
+        tab = self._tabs[payer]
+        if charge.node:
+            tab.placed += sign
+            started_or_stopped = tab.placed == (1 if sign > 0 else 0)
+            for account in tab.accounts:
+                adjust(account.used, resources, sign)
+                if started_or_stopped:
+                    account.running.count(payer.app, sign)
+            return
+        for account in tab.with_pending:
+            adjust(account.pending, resources, sign)
+        if charge.stage is Stage.WANTED:
+            _mark(tab.wanted, key, sign)
+            for account in tab.accounts:
+                adjust(account.wanted, resources, sign)
+                if tab.wanted:
+                    account.wanting[payer] = tab.wanted
+                else:
+                    del account.wanting[payer]
+
+    def _apply_to_node(self, key: str, charge: Charge, sign: int) -> None:
+        node = self.nodes.get(charge.node)
+        if node is None:
+            node = self.nodes[charge.node] = NodeAccount()
+        adjust(node.used, charge.resources, sign)
+        if charge.payer is None:
+            adjust(node.foreign, charge.resources, sign)
+        for port in charge.ports:
+            node.ports.count(port, sign)
+        _mark(node.keys, key, sign)
+        if not node.keys:
+            del self.nodes[charge.node]
+
+    def _open(self, payer: Stamp | None) -> None:
+        if payer is None:
+            return
+        tab = self._tabs.get(payer)
+        if tab is None:
+            accounts = []
+            for key in _keys(payer):
+                account = self.accounts.get(key)
+                if account is None:
+                    account = self.accounts[key] = Account()
+                account.payers += 1
+                accounts.append(account)
+            tab = self._tabs[payer] = _Tab(tuple(accounts), 1 + len(lineage(payer.queue)))
+        tab.charges += 1
+
+    def _close(self, payer: Stamp | None) -> None:
+        if payer is None:
+            return
+        tab = self._tabs[payer]
+        tab.charges -= 1
+        if tab.charges:
+            return
+        del self._tabs[payer]
+        for key, account in zip(_keys(payer), tab.accounts, strict=True):
+            account.payers -= 1
+            if not account.payers:
+                assert not any((account.used, account.pending, account.wanted, account.running)), key
+                del self.accounts[key]
+
+
+def _keys(payer: Stamp) -> tuple[AccountKey, ...]:
+    return app_key(payer.app), *shared_keys(payer.queue, payer.user, payer.group)
+
+
+def _same_room(one: Charge, other: Charge) -> bool:
+    return (one.node, one.payer, one.resources, one.ports) == (
+        other.node,
+        other.payer,
+        other.resources,
+        other.ports,
+    )
+
+
+def _mark(keys: dict[str, None], key: str, sign: int) -> None:
+    if sign > 0:
+        keys[key] = None
+    else:
+        del keys[key]

@@ -1,0 +1,167 @@
+"""Why a pod waits, as values with numbers in them.
+
+A message is a headline and a detail. The headline holds what only a change of circumstances alters, so a
+pod's condition is rewritten when its headline is out of date and not each time a total moves.
+"""
+
+from typing import ClassVar
+
+from msgspec import Struct
+
+from moorage.model.quantity import format_amount
+from moorage.scheduler.ledger import AccountKey
+from moorage.scheduler.resources import describe
+
+# Autoscalers buy nodes for pods that carry this reason.
+UNSCHEDULABLE = "Unschedulable"
+
+
+class Refusal(Struct, frozen=True):
+    reason: ClassVar[str]
+
+    def headline(self) -> str:
+        raise NotImplementedError
+
+    def detail(self) -> str:
+        raise NotImplementedError
+
+    def message(self) -> str:
+        return f"{self.headline()}: {self.detail()}"
+
+
+class NoNode(Refusal, frozen=True):
+    reason = UNSCHEDULABLE
+    nodes: int
+    ruled_out: tuple[tuple[str, int], ...]
+
+    def headline(self) -> str:
+        return "The pod is within quota, but no node can take it"
+
+    def detail(self) -> str:
+        counts = ", ".join(f"{count} {why}" for why, count in self.ruled_out)
+        return f"0 of {self.nodes} fit ({counts})" if self.nodes else "the cluster has no nodes"
+
+
+class NoRequiredNode(NoNode, frozen=True):
+    """No new node could help a DaemonSet's pod, so none is asked for."""
+
+    reason = "RequiredNodeUnavailable"
+
+    def headline(self) -> str:
+        return "The one node this pod may use cannot take it"
+
+
+class OverLimit(Refusal, frozen=True):
+    reason = "QuotaExceeded"
+    account: AccountKey
+    resource: str
+    limit: int
+    needed: int
+    used: int
+    # Set aside for pods that wait for a node.
+    wanted: int = 0
+
+    def headline(self) -> str:
+        needed = format_amount(self.resource, self.needed)
+        limit = describe(self.resource, self.limit)
+        return f"{_holder(self.account)} is limited to {limit}, and the pod needs {needed}"
+
+    def detail(self) -> str:
+        if self.needed > self.limit:
+            return "it cannot run until the limit is raised"
+        used, wanted = (format_amount(self.resource, amount) for amount in (self.used, self.wanted))
+        return f"{used} in use" + (
+            f" and {wanted} set aside for pods that wait for a node" * bool(self.wanted)
+        )
+
+
+class TooManyApplications(Refusal, frozen=True):
+    reason = "QuotaExceeded"
+    account: AccountKey
+    limit: int
+    running: int
+    wanted: int = 0
+
+    def headline(self) -> str:
+        return f"{_holder(self.account)} is limited to {self.limit} running application(s)"
+
+    def detail(self) -> str:
+        return f"{self.running} running" + (f" and {self.wanted} waiting for a node" * bool(self.wanted))
+
+
+class Unsupported(Refusal, frozen=True):
+    reason = "UnsupportedConstraint"
+    constraints: tuple[str, ...]
+
+    def headline(self) -> str:
+        return f"Moorage cannot check {' or '.join(self.constraints)}"
+
+    def detail(self) -> str:
+        return "the pod waits rather than land on a node where it must not run"
+
+
+class Unplaceable(Refusal, frozen=True):
+    reason = "ApplicationRejected"
+    why: str
+
+    def headline(self) -> str:
+        return "No queue takes this application"
+
+    def detail(self) -> str:
+        return self.why
+
+
+class QueueClosed(Refusal, frozen=True):
+    reason = "QueueDraining"
+    queue: str
+    now_a_parent: bool = False
+
+    def headline(self) -> str:
+        change = "has become a parent queue" if self.now_a_parent else "has left the configuration"
+        return f"The application runs in {self.queue}, which {change}"
+
+    def detail(self) -> str:
+        return "the pod waits until the queue is restored or the application's running pods have ended"
+
+
+class NoConfig(Refusal, frozen=True):
+    reason = "InvalidQueueConfig"
+
+    def headline(self) -> str:
+        return "The scheduler has no valid queue configuration"
+
+    def detail(self) -> str:
+        return "the Events of its ConfigMap say why"
+
+
+class NamespaceUnseen(Refusal, frozen=True):
+    """Pods and namespaces come on separate watches, and a namespace may carry a quota."""
+
+    reason = "NamespaceNotSeen"
+    namespace: str
+
+    def headline(self) -> str:
+        return f"Namespace {self.namespace} has not been seen yet"
+
+    def detail(self) -> str:
+        return "its annotations may set a quota"
+
+
+class BindFailed(Refusal, frozen=True):
+    reason = "SchedulerError"
+    node: str
+    why: str
+    # The pod had changed, or the server was busy or away: nothing that a condition should be written for.
+    passing: bool = False
+
+    def headline(self) -> str:
+        return "The last attempt to bind the pod failed and will be repeated"
+
+    def detail(self) -> str:
+        return f"node {self.node}: {self.why}"
+
+
+def _holder(account: AccountKey) -> str:
+    if account.kind == "queue":
+        return f"Queue {account.queue}"
+    return f"{account.kind.capitalize()} {account.name} in queue {account.queue}"

@@ -1,0 +1,74 @@
+"""Shapes: what a pod needs from a node. Pods with equal needs share one, and with it all cached work."""
+
+from dataclasses import dataclass
+from weakref import WeakValueDictionary
+
+from msgspec import Struct
+
+from moorage.model.objects import NodeAffinity, Pod, PodSpec, Toleration
+from moorage.model.request import effective_request
+from moorage.scheduler.resources import Resources, frozen, in_queue_terms
+
+ANY_ADDRESS = "0.0.0.0"
+
+
+class Port(Struct, frozen=True, gc=False, order=True):
+    protocol: str
+    number: int
+    address: str
+
+
+@dataclass(eq=False, slots=True, weakref_slot=True)
+class Constraints:
+    """The needs that depend on a Node object alone, not on what runs there."""
+
+    node_selector: tuple[tuple[str, str], ...]
+    affinity: NodeAffinity | None
+    tolerations: tuple[Toleration, ...]
+
+
+@dataclass(eq=False, slots=True, weakref_slot=True)
+class Shape:
+    resources: Resources
+    ports: tuple[Port, ...]
+    constraints: Constraints
+
+
+class Shapes:
+    """Hands out the one Shape for each set of needs, for as long as something uses it."""
+
+    def __init__(self) -> None:
+        self._constraints: WeakValueDictionary[object, Constraints] = WeakValueDictionary()
+        self._shapes: WeakValueDictionary[object, Shape] = WeakValueDictionary()
+
+    def of(self, pod: Pod) -> Shape:
+        spec = pod.spec
+        # Nothing more is asked about where a bound pod may go, so its constraints need not be kept.
+        constraints = self.constraints(PodSpec() if spec.node_name else spec)
+        return self.shape(frozen(in_queue_terms(effective_request(pod))), _host_ports(spec), constraints)
+
+    def shape(self, resources: Resources, ports: tuple[Port, ...], constraints: Constraints) -> Shape:
+        key = (resources, ports, constraints)
+        shape = self._shapes.get(key)
+        if shape is None:
+            shape = self._shapes[key] = Shape(*key)
+        return shape
+
+    def constraints(self, spec: PodSpec) -> Constraints:
+        affinity = spec.affinity.node_affinity if spec.affinity else None
+        key = (tuple(sorted(spec.node_selector.items())), affinity, spec.tolerations)
+        constraints = self._constraints.get(key)
+        if constraints is None:
+            constraints = self._constraints[key] = Constraints(*key)
+        return constraints
+
+
+def _host_ports(spec: PodSpec) -> tuple[Port, ...]:
+    sidecars = [each for each in spec.init_containers if each.restart_policy == "Always"]
+    ports = {
+        Port(port.protocol or "TCP", port.host_port, port.host_ip or ANY_ADDRESS)
+        for container in (*spec.containers, *sidecars)
+        for port in container.ports
+        if port.host_port > 0
+    }
+    return tuple(sorted(ports))
