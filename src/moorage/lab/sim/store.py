@@ -1,0 +1,167 @@
+"""The simulated API server: objects, versions, preconditions and the few rules that controllers meet.
+
+Objects are plain JSON and are never changed in place, so whoever holds one holds that version for good.
+"""
+
+from collections.abc import Callable
+from datetime import UTC, datetime
+from functools import lru_cache
+from typing import Any
+
+from moorage.model.commands import Bind, Create, Delete, Json, Patch, Read, Ref, Request
+
+Key = tuple[str, str]
+# Told the kind's name, the old version and the new one. Either version may be None.
+Listener = Callable[[str, Json | None, Json | None], None]
+
+_CLUSTER_SCOPED = ("Namespace", "Node", "PriorityClass")
+_GATED = {"type": "PodScheduled", "status": "False", "reason": "SchedulingGated"}
+
+
+class StoreError(Exception):
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class Store:
+    def __init__(self, clock: Callable[[], float]) -> None:
+        self._clock = clock
+        self._objects: dict[str, dict[Key, Json]] = {}
+        self._version = 0
+        self.listeners: list[Listener] = []
+
+    def objects(self, kind: str) -> dict[Key, Json]:
+        return self._objects.setdefault(kind, {})
+
+    def get(self, kind: str, namespace: str, name: str) -> Json:
+        try:
+            return self.objects(kind)[namespace, name]
+        except KeyError:
+            raise StoreError(404, f'{kind} "{name}" not found') from None
+
+    def execute(self, request: Request) -> Json | None:
+        """Carry out a controller's request, and return the object if the reply would hold it."""
+        target = request.target
+        if isinstance(request, Create):
+            head = {"name": target.name, **({"namespace": target.namespace} if target.namespace else {})}
+            return self.create(merge(request.body, {"kind": target.kind.name, "metadata": head}))
+        obj = self._checked(target)
+        match request:
+            case Bind():
+                self.bind(obj, request.node, request.annotations)
+            case Patch():
+                return self.patch(obj, request.body, request.subresource, strategic=request.strategic)
+            case Delete():
+                self.delete(obj, request.grace_seconds)
+            case Read():
+                return obj
+        return None
+
+    def create(self, manifest: Json) -> Json:
+        kind, meta = manifest["kind"], dict(manifest["metadata"])
+        if kind not in _CLUSTER_SCOPED:
+            self.get("Namespace", "", meta.setdefault("namespace", "default"))
+        if key_of({"metadata": meta}) in self.objects(kind):
+            raise StoreError(409, f'{kind} "{meta["name"]}" already exists')
+        meta["uid"] = f"uid-{self._version + 1}"
+        meta.setdefault("creationTimestamp", timestamp(self._clock()))
+        obj = {**manifest, "metadata": meta}
+        if kind == "Pod":
+            gated = {"conditions": [_GATED]} if obj["spec"].get("schedulingGates") else {}
+            obj["status"] = {"phase": "Pending", **gated}
+        return self._put(None, obj)
+
+    def patch(self, obj: Json, body: Json, subresource: str = "", *, strategic: bool = False) -> Json:
+        old = self.current(obj)
+        parts = {key: part for key, part in body.items() if (key == "status") == (subresource == "status")}
+        new: Json = merge(old, parts, strategic)
+        return old if new == old else self._put(old, new)
+
+    def bind(self, pod: Json, node: str, annotations: dict[str, str] | None = None) -> None:
+        old = self.current(pod)
+        if old["spec"].get("nodeName"):
+            raise StoreError(409, f'the pod is already assigned to node "{old["spec"]["nodeName"]}"')
+        if old["spec"].get("schedulingGates") or "deletionTimestamp" in old["metadata"]:
+            raise StoreError(409, "the pod is gated or being deleted")
+        scheduled = {"type": "PodScheduled", "status": "True", "lastTransitionTime": timestamp(self._clock())}
+        others = [each for each in old["status"].get("conditions", ()) if each["type"] != "PodScheduled"]
+        change = {
+            "metadata": {"annotations": annotations} if annotations else {},
+            "spec": {"nodeName": node},
+            "status": {"conditions": [*others, scheduled], "nominatedNodeName": None},
+        }
+        self._put(old, merge(old, change))
+
+    def delete(self, obj: Json, grace_seconds: int | None = 0) -> None:
+        """A running pod with a grace period stays until someone deletes it again with none."""
+        old = self.current(obj)
+        if old["kind"] == "Pod" and old["spec"].get("nodeName") and not has_ended(old):
+            own = old["spec"].get("terminationGracePeriodSeconds", 30)
+            if grace := own if grace_seconds is None else grace_seconds:
+                if "deletionTimestamp" not in old["metadata"]:
+                    end = timestamp(self._clock() + grace)
+                    change = {"metadata": {"deletionTimestamp": end, "deletionGracePeriodSeconds": grace}}
+                    self._put(old, merge(old, change))
+                return
+        self._version += 1
+        del self.objects(old["kind"])[key_of(old)]
+        for listener in self.listeners:
+            listener(old["kind"], old, None)
+
+    def current(self, obj: Json) -> Json:
+        return self.get(obj["kind"], *key_of(obj))
+
+    def latest(self, obj: Json) -> Json | None:
+        """Return the object's present version, or None if it is gone, even if its name is in use."""
+        found = self.objects(obj["kind"]).get(key_of(obj))
+        return found if found and found["metadata"]["uid"] == obj["metadata"]["uid"] else None
+
+    def _checked(self, target: Ref) -> Json:
+        obj = self.get(target.kind.name, target.namespace, target.name)
+        for field, expected in (("uid", target.uid), ("resourceVersion", target.resource_version)):
+            if expected and obj["metadata"][field] != expected:
+                raise StoreError(409, f"the object has been modified: its {field} is not {expected}")
+        return obj
+
+    def _put(self, old: Json | None, obj: Json) -> Json:
+        self._version += 1
+        new = {**obj, "metadata": {**obj["metadata"], "resourceVersion": str(self._version)}}
+        self.objects(new["kind"])[key_of(new)] = new
+        for listener in self.listeners:
+            listener(new["kind"], old, new)
+        return new
+
+
+def key_of(obj: Json) -> Key:
+    return obj["metadata"].get("namespace", ""), obj["metadata"]["name"]
+
+
+def has_ended(pod: Json) -> bool:
+    return pod["status"].get("phase") in ("Succeeded", "Failed")
+
+
+def timestamp(seconds: float) -> str:
+    return _timestamp(int(seconds))
+
+
+@lru_cache(maxsize=1024)
+def _timestamp(seconds: int) -> str:
+    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def merge(old: Any, patch: Any, strategic: bool = False) -> Any:
+    """Apply a JSON merge patch. A strategic one also merges conditions by type."""
+    if not isinstance(patch, dict):
+        return patch
+    new = dict(old) if isinstance(old, dict) else {}
+    for key, value in patch.items():
+        if value is None:
+            new.pop(key, None)
+        elif strategic and key == "conditions":
+            by_type = {each["type"]: each for each in new.get(key, ())}
+            by_type.update({each["type"]: merge(by_type.get(each["type"]), each) for each in value})
+            new[key] = list(by_type.values())
+        else:
+            new[key] = merge(new.get(key), value, strategic)
+    return new

@@ -1,0 +1,181 @@
+"""A simulated cluster with the real scheduler on it, for tests that read as sentences."""
+
+import json
+from collections import Counter
+
+import yaml
+
+from moorage.lab import manifests
+from moorage.lab.sim.clock import Clock
+from moorage.lab.sim.network import Network
+from moorage.lab.sim.process import Observer, Process
+from moorage.lab.sim.store import Store
+from moorage.model.commands import Bind, Notify
+from moorage.scheduler.controller import Scheduler
+from moorage.scheduler.ledger import AccountKey
+
+Y = "yunikorn.apache.org/"
+PROVIDED = [{"name": "provided"}]
+
+
+def queue(name, *children, cpu=None, guaranteed=None, properties=None, **fields):
+    """`cpu` is the queue's maximum, and `guaranteed` its guarantee, in cores."""
+    resources = {key: {"vcore": n} for key, n in (("max", cpu), ("guaranteed", guaranteed)) if n is not None}
+    given = {"queues": list(children), "resources": resources, "properties": properties}
+    return {"name": name, **{key: value for key, value in given.items() if value}, **fields}
+
+
+def queue_file(*queues, rules=PROVIDED, root=None, **partition):
+    top = {"name": "root", "submitacl": "*", "queues": list(queues), **(root or {})}
+    return yaml.safe_dump(
+        {"partitions": [{"name": "default", "placementrules": rules, "queues": [top], **partition}]}
+    )
+
+
+def user(name, *groups):
+    return {Y + "user.info": json.dumps({"user": name, "groups": list(groups)})}
+
+
+class Script(Network):
+    """Gives the next requests of a type the fates that a test has lined up."""
+
+    def __init__(self):
+        self.fates = {}
+        self.order = list
+
+    def fate(self, request):
+        waiting = self.fates.get(type(request))
+        return waiting.pop(0) if waiting else super().fate(request)
+
+    def pages(self, objects):
+        return [[obj] for obj in self.order(objects)]
+
+
+class Cluster(Observer):
+    def __init__(self, *queues, nodes=None, settings=None, **config):
+        """`nodes` gives the cores of each node, n1 onwards; the default is one that never fills."""
+        self.clock = Clock()
+        self.store = Store(lambda: self.clock.now)
+        self.network = Script()
+        self.commands = []
+        for name in ("default", "yunikorn"):
+            self.namespace(name)
+        for number, cpu in enumerate([1000] if nodes is None else nodes, 1):
+            self.node(f"n{number}", cpu=cpu, memory="1Ti", pods=1000)
+        if queues or config or settings:
+            self.configure(*queues, settings=settings, **config)
+        self.process = Process(lambda: Scheduler("yunikorn"), self.store, self.clock, self.network)
+        self.process.observers.append(self)
+
+    def decided(self, commands):
+        self.commands += commands
+
+    # What happens to the cluster.
+
+    def run(self, seconds=0.9):
+        self.clock.run(seconds)
+        return self
+
+    def restart(self):
+        self.process.start()
+        return self.run()
+
+    def apply(self, manifest):
+        meta = manifest["metadata"]
+        old = self.store.objects(manifest["kind"]).get((meta.get("namespace", ""), meta["name"]))
+        if old is None:
+            return self.store.create(manifest)
+        cleared = dict.fromkeys(old.get("data", ()))
+        return self.store.patch(old, manifest | ({"data": cleared | manifest["data"]} if cleared else {}))
+
+    def configure(self, *queues, text=None, settings=None, **config):
+        data = {"queues.yaml": text or queue_file(*queues, **config), **(settings or {})}
+        self.apply(manifests.config_map("yunikorn-configs", data, namespace="yunikorn"))
+
+    def namespace(self, name, annotations=None):
+        self.apply(manifests.namespace(name, annotations=annotations or {}))
+
+    def node(self, name, **fields):
+        self.store.create(manifests.node(name, **fields))
+
+    def pod(self, name, **fields):
+        return self.store.create(manifests.pod(name, **fields))
+
+    def app(self, name, pods, queue="root.a", first=0, **fields):
+        """Submit pods NAME-0 onwards as one application."""
+        for number in range(first, first + pods):
+            self.pod(f"{name}-{number}", app=name, queue=queue, **fields)
+
+    def get(self, name, kind="Pod"):
+        return next(obj for (_, each), obj in self.store.objects(kind).items() if each == name)
+
+    def patch(self, name, body, kind="Pod"):
+        self.store.patch(self.get(name, kind), body, "status" if "status" in body else "", strategic=True)
+
+    def finish(self, *names, phase="Succeeded"):
+        for name in names:
+            self.patch(name, {"status": {"phase": phase}})
+
+    def delete(self, *names, kind="Pod", grace=0):
+        for name in names:
+            self.store.delete(self.get(name, kind), grace)
+
+    def next_requests(self, kind, *fates):
+        self.network.fates.setdefault(kind, []).extend(fates)
+
+    # What can be seen of it.
+
+    @property
+    def books(self):
+        return self.process.controller.books
+
+    def pods(self):
+        return {name: pod for (_, name), pod in self.store.objects("Pod").items()}
+
+    def placed(self):
+        """The node of each pod that has one and has not ended."""
+        return {
+            name: pod["spec"]["nodeName"]
+            for name, pod in self.pods().items()
+            if pod["spec"].get("nodeName") and pod["status"]["phase"] in ("Pending", "Running")
+        }
+
+    def running(self):
+        """How many pods of each application are placed."""
+        return dict(Counter(name.rpartition("-")[0] for name in self.placed()))
+
+    def bind_order(self):
+        return [command.target.name for command in self.commands if isinstance(command, Bind)]
+
+    def condition(self, name):
+        conditions = self.get(name)["status"].get("conditions", ())
+        return next((each for each in conditions if each["type"] == "PodScheduled"), {})
+
+    def reason(self, name):
+        return self.condition(name).get("reason")
+
+    def marked(self):
+        """The pods that an autoscaler would buy nodes for."""
+        return sorted(name for name in self.pods() if self.reason(name) == "Unschedulable")
+
+    def stamp(self, name, key="queue"):
+        return self.get(name)["metadata"].get("annotations", {}).get(f"moorage.io/{key}")
+
+    def cores(self, queue="root", kind="queue", name=""):
+        return self.books.ledger.account(AccountKey(kind, name, queue)).used.get("vcore", 0) / 1000
+
+    def cores_on(self, node):
+        return self.books.ledger.node(node).used.get("vcore", 0) / 1000
+
+    def notices(self, reason):
+        return [each.message for each in self.commands if isinstance(each, Notify) and each.reason == reason]
+
+    def requests(self):
+        return [command for command in self.commands if not isinstance(command, Notify)]
+
+    def entries(self):
+        return dict(self.books.ledger.charges)
+
+    def is_empty(self):
+        books = self.books
+        return not any((books.ledger.charges, books.ledger.accounts, books.ledger.nodes, books.apps.by_key))
