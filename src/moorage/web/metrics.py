@@ -1,0 +1,91 @@
+"""Prometheus metrics. They are read from the books when asked for, so they cannot drift from them."""
+
+from collections.abc import Iterator
+
+from prometheus_client import CollectorRegistry, ProcessCollector
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from moorage.model.events import Result
+from moorage.runtime.counters import Counters
+from moorage.scheduler.controller import Scheduler
+
+
+def registry_of(scheduler: Scheduler, counters: Counters) -> CollectorRegistry:
+    registry = CollectorRegistry()
+    ProcessCollector(registry=registry)
+    registry.register(_RuntimeMetrics(counters))
+    registry.register(SchedulerMetrics(scheduler))
+    return registry
+
+
+class SchedulerMetrics(Collector):
+    def __init__(self, scheduler: Scheduler) -> None:
+        self._scheduler = scheduler
+
+    def collect(self) -> Iterator[Metric]:
+        scheduler, books = self._scheduler, self._scheduler.books
+        if not scheduler.caught_up:
+            return
+        yield self._queue_resources()
+
+        nodes = GaugeMetricFamily("yunikorn_scheduler_node", "Nodes by state.", labels=["state"])
+        cordoned = sum(node.cordoned for node in books.nodes.facts.values())
+        nodes.add_metric(["active"], len(books.nodes.facts) - cordoned)
+        nodes.add_metric(["draining"], cordoned)
+        yield nodes
+
+        outcomes = scheduler.cycle.binder.outcomes
+        attempts = CounterMetricFamily(
+            "yunikorn_scheduler_container_allocation_attempt", "Binds by result.", labels=["state"]
+        )
+        attempts.add_metric(["allocated"], outcomes[Result.SUCCEEDED])
+        attempts.add_metric(["error"], outcomes[Result.REFUSED] + outcomes[Result.UNKNOWN])
+        yield attempts
+
+        valid = not scheduler.source.problem
+        yield GaugeMetricFamily("moorage_config_valid", "0 while the ConfigMaps are refused.", value=valid)
+
+    def _queue_resources(self) -> Metric:
+        books = self._scheduler.books
+        family = GaugeMetricFamily(
+            "yunikorn_queue_resource", "A queue's resources by state.", labels=["queue", "resource", "state"]
+        )
+        for path, queue in books.queues.by_path.items():
+            account, quota = books.ledger.account(queue.key), queue.config.quota
+            most = quota.max if queue.parent else books.nodes.capacity
+            # A series that reads zero is easier to graph than one that is absent.
+            zeros = dict.fromkeys(("memory", "pods", "vcore", *most), 0)
+            for state, amounts in (
+                ("allocated", zeros | account.used),
+                ("pending", zeros | account.pending),
+                ("max", most),
+                ("guaranteed", quota.guaranteed),
+                ("maxRunningApps", {"apps": quota.max_applications}),
+            ):
+                for resource, amount in amounts.items():
+                    family.add_metric([path, resource, state], amount)
+        return family
+
+
+class _RuntimeMetrics(Collector):
+    def __init__(self, counters: Counters) -> None:
+        self._counters = counters
+
+    def collect(self) -> Iterator[Metric]:
+        counters = self._counters
+        for name, meaning, by_kind in (
+            ("moorage_relists", "Full lists after a watch's first.", counters.relists),
+            ("moorage_unreadable_objects", "Object versions that were set aside.", counters.unreadable),
+        ):
+            family = CounterMetricFamily(name, meaning, labels=["kind"])
+            for kind, count in by_kind.items():
+                family.add_metric([kind], count)
+            yield family
+        requests = CounterMetricFamily(
+            "moorage_requests", "Requests by result.", labels=["command", "result"]
+        )
+        for labels, count in counters.outcomes.items():
+            requests.add_metric(labels, count)
+        yield requests
+        yield CounterMetricFamily("moorage_events_shed", "Events not sent.", value=counters.events_shed)

@@ -1,0 +1,58 @@
+"""JSON replies and errors, in YuniKorn's form."""
+
+import asyncio
+import time
+from collections.abc import Iterable
+
+import msgspec
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+_HEADERS = {
+    "Content-Type": "application/json; charset=UTF-8",
+    "Access-Control-Allow-Origin": "*",
+    "X-Content-Type-Options": "nosniff",
+}
+_SLICE_SECONDS = 0.01
+
+
+class ReplyError(Exception):
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+def json_reply(value: object, status: int = 200) -> web.Response:
+    return web.Response(body=msgspec.json.encode(value), status=status, headers=_HEADERS)
+
+
+async def json_list(request: web.Request, items: Iterable[object]) -> web.StreamResponse:
+    """Send a long list in slices, between which scheduling goes on. Each item is true of one instant."""
+    response = web.StreamResponse(headers=_HEADERS)
+    await response.prepare(request)
+    buffer, separator = bytearray(b"["), b""
+    pause_at = time.monotonic() + _SLICE_SECONDS
+    try:
+        for item in items:
+            buffer += separator + msgspec.json.encode(item)
+            separator = b","
+            if time.monotonic() > pause_at:
+                await response.write(bytes(buffer))
+                await asyncio.sleep(0)
+                buffer.clear()
+                pause_at = time.monotonic() + _SLICE_SECONDS
+        await response.write_eof(bytes(buffer + b"]"))
+    except ConnectionError:
+        pass
+    return response
+
+
+@web.middleware
+async def errors_as_json(request: web.Request, handler: Handler) -> web.StreamResponse:
+    try:
+        return await handler(request)
+    except ReplyError as error:
+        status, message = error.status, str(error)
+    except web.HTTPClientError as error:
+        status, message = error.status, error.reason
+    return json_reply({"status_code": status, "message": message, "description": message}, status)

@@ -1,0 +1,105 @@
+"""YuniKorn's REST routes for partitions, queues, nodes and applications."""
+
+import time
+from collections.abc import Iterator
+
+from aiohttp import web
+
+from moorage.scheduler.config.names import name_problem
+from moorage.scheduler.controller import Scheduler
+from moorage.scheduler.history import AppRecord
+from moorage.scheduler.queues import Queue
+from moorage.web.replies import ReplyError, json_list, json_reply
+from moorage.web.views import ACTIVE_STATES, PARTITION, Views
+
+_P = "/ws/v1/partition/{partition}"
+
+
+class Rest:
+    def __init__(self, scheduler: Scheduler) -> None:
+        self._scheduler = scheduler
+        self._books = scheduler.books
+        self._views = Views(scheduler, time.time())
+
+    def routes(self) -> list[web.RouteDef]:
+        return [
+            web.get("/ws/v1/partitions", self._partitions),
+            web.get(_P + "/queues", self._queues),
+            web.get(_P + "/queue/{queue}", self._queue),
+            web.get(_P + "/nodes", self._nodes),
+            web.get(_P + "/node/{node}", self._node),
+            web.get(_P + "/applications/{state}", self._applications),
+            web.get(_P + "/queue/{queue}/applications", self._applications),
+            web.get(_P + "/queue/{queue}/applications/{state}", self._applications),
+            web.get(_P + "/application/{id}", self._application),
+            web.get(_P + "/queue/{queue}/application/{id}", self._application),
+        ]
+
+    async def _partitions(self, request: web.Request) -> web.Response:
+        self._check(request)
+        return json_reply([self._views.partition(time.time())])
+
+    async def _queues(self, request: web.Request) -> web.Response:
+        self._check(request)
+        return json_reply(self._views.queue(self._books.queues.root, subtree=True, partition=PARTITION))
+
+    async def _queue(self, request: web.Request) -> web.Response:
+        self._check(request)
+        return json_reply(self._views.queue(self._find_queue(request), subtree="subtree" in request.query))
+
+    async def _nodes(self, request: web.Request) -> web.StreamResponse:
+        self._check(request)
+        nodes = self._books.nodes.facts
+        return await json_list(request, (self._views.node(name) for name in sorted(nodes) if name in nodes))
+
+    async def _node(self, request: web.Request) -> web.Response:
+        self._check(request)
+        name = request.match_info["node"]
+        if name not in self._books.nodes.facts:
+            raise ReplyError(404, "Node not found")
+        return json_reply(self._views.node(name))
+
+    async def _applications(self, request: web.Request) -> web.StreamResponse:
+        self._check(request)
+        state, status = request.match_info.get("state", "active").lower(), request.query.get("status", "")
+        states = ("active",) if "queue" in request.match_info else ("active", "rejected", "completed")
+        if state not in states:
+            raise ReplyError(400, f"The application state must be one of: {', '.join(states)}")
+        if state == "active" and status.lower() not in ("", *ACTIVE_STATES):
+            raise ReplyError(400, f"The status must be one of: {', '.join(ACTIVE_STATES)}")
+        records = list(self._records(request, state))
+        if state == "active" and status:
+            records = [record for record in records if record.state.lower() == status.lower()]
+        return await json_list(request, (self._views.application(each, time.time()) for each in records))
+
+    async def _application(self, request: web.Request) -> web.Response:
+        self._check(request)
+        wanted = request.match_info["id"]
+        found = [each for each in self._records(request, "active") if each.key.partition("/")[2] == wanted]
+        if not found:
+            raise ReplyError(404, "Application not found")
+        if len(found) > 1:
+            raise ReplyError(409, "Several namespaces have an application with this id; add ?namespace=")
+        return json_reply(self._views.application(found[0], time.time()))
+
+    def _records(self, request: web.Request, state: str) -> Iterator[AppRecord]:
+        queue = self._find_queue(request).path if "queue" in request.match_info else None
+        namespace = request.query.get("namespace")
+        for record in self._views.records(state, time.time()):
+            if queue in (None, record.queue) and namespace in (None, record.key.partition("/")[0]):
+                yield record
+
+    def _check(self, request: web.Request) -> None:
+        # Half-read books would look like drift.
+        if not self._scheduler.caught_up:
+            raise ReplyError(503, "The scheduler is still reading the cluster")
+        if request.match_info.get("partition", PARTITION).lower() != PARTITION:
+            raise ReplyError(404, "Partition not found")
+
+    def _find_queue(self, request: web.Request) -> Queue:
+        path = request.match_info["queue"].lower()
+        if problem := next(filter(None, map(name_problem, path.split("."))), None):
+            raise ReplyError(400, f"Invalid queue name: {problem}")
+        if path not in self._books.queues.by_path:
+            raise ReplyError(404, "Queue not found")
+        return self._books.queues.by_path[path]

@@ -1,0 +1,262 @@
+"""The scheduler's books in the layout of YuniKorn's REST API.
+
+Resources are integers and times are Unix nanoseconds. A field that is zero, false or empty is left out
+unless YuniKorn always sends it.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from moorage.model.commands import Json
+from moorage.scheduler.books import Task
+from moorage.scheduler.config.schema import Template
+from moorage.scheduler.controller import Scheduler
+from moorage.scheduler.history import AppRecord
+from moorage.scheduler.ledger import Charge, Stage, app_key
+from moorage.scheduler.queues import INT32_MIN, Queue
+from moorage.scheduler.resources import Amounts, adjust
+
+PARTITION = "default"
+ACTIVE_STATES = ("new", "accepted", "running", "completing", "failing", "resuming")
+_NANOSECONDS = 10**9
+# Go's zero time, which YuniKorn reports until an application runs.
+_NOT_STARTED = -62135596800000
+
+
+class Views:
+    def __init__(self, scheduler: Scheduler, started: float) -> None:
+        self._cycle = scheduler.cycle
+        self._books = scheduler.books
+        self._started = started
+
+    def partition(self, now: float) -> Json:
+        books = self._books
+        config, capacity = books.queues.partition, books.nodes.capacity
+        used = books.ledger.account(books.queues.root.key).used
+        states = Counter(record.states_at(now)[-1][1] for record in self.records("active", now))
+        return {
+            "clusterId": books.settings.cluster_id,
+            "name": PARTITION,
+            "capacity": _some(capacity=capacity, usedCapacity=used, utilization=_percent(used, capacity)),
+            "nodeSortingPolicy": {"type": config.node_policy, "resourceWeights": config.node_weights},
+            "preemptionEnabled": config.preemption,
+            "quotaPreemptionEnabled": config.quota_preemption,
+            **_some(
+                totalNodes=len(books.nodes.facts),
+                applications={**states, "total": states.total()},
+                totalContainers=used.get("pods"),
+                state="Active",
+                lastStateTransitionTime=_nanoseconds(self._started),
+            ),
+        }
+
+    def queue(self, queue: Queue, *, subtree: bool, partition: str = "") -> Json:
+        config, account = queue.config, self._books.ledger.account(queue.key)
+        properties = config.properties
+        most = config.quota.max if queue.parent else self._books.nodes.capacity
+        children = queue.children.values()
+        return {
+            "queuename": queue.path,
+            "status": "Draining" if queue.draining else "Active",
+            "partition": partition,
+            "isLeaf": not config.is_parent,
+            "isManaged": queue.configured or bool(queue.witnesses),
+            "currentPriority": INT32_MIN if queue.priority is None else queue.priority,
+            "sortingPolicy": "fair" if config.is_parent else properties.sort_policy,
+            "prioritySorting": properties.sort_by_priority,
+            "preemptionEnabled": properties.preemption_policy != "disabled",
+            "isPreemptionFence": properties.preemption_policy == "fence",
+            "preemptionDelay": go_duration(properties.preemption_delay_seconds),
+            "quotaPreemptionDelay": go_duration(properties.quota_preemption_delay_seconds),
+            "isPriorityFence": properties.priority_fence,
+            **_some(
+                pendingResource=account.pending,
+                maxResource=most,
+                guaranteedResource=config.quota.guaranteed,
+                allocatedResource=account.used,
+                headroom=self._headroom(queue),
+                properties=properties.text,
+                parent=queue.parent and queue.parent.path,
+                template=config.template and _template(config.template),
+                childNames=list(queue.children),
+                absUsedCapacity=_percent(account.used, most),
+                maxRunningApps=config.quota.max_applications,
+                runningApps=len(account.running),
+                priorityOffset=properties.priority_offset,
+                children=subtree and [self.queue(child, subtree=True) for child in children],
+            ),
+        }
+
+    def node(self, name: str) -> Json:
+        books = self._books
+        node, account = books.nodes.facts[name], books.ledger.node(name)
+        allocated, available = dict(account.used), dict(node.capacity)
+        adjust(allocated, account.foreign.items(), -1)
+        adjust(available, account.used.items(), -1)
+        entries = [(books.tasks[key], books.ledger.charges[key]) for key in account.keys]
+        return {
+            "nodeID": name,
+            "attributes": {
+                "si.io/hostname": name,
+                "si.io/rackname": "/rack-default",
+                "si/node-partition": f"[{books.settings.cluster_id}]{PARTITION}",
+            },
+            "schedulable": not node.cordoned,
+            "isReserved": False,
+            **_some(
+                capacity=node.capacity,
+                allocated=allocated,
+                occupied=account.foreign,
+                available={resource: max(0, available.get(resource, 0)) for resource in node.capacity},
+                utilized=_percent(allocated, node.capacity),
+                allocations=[self._allocation(task, charge) for task, charge in entries if charge.payer],
+                foreignAllocations=[_foreign(task, charge) for task, charge in entries if not charge.payer],
+                overcommitted={resource: -amount for resource, amount in available.items() if amount < 0},
+            ),
+        }
+
+    def records(self, state: str, now: float) -> Iterator[AppRecord]:
+        """Yield the applications that are `active`, `rejected` or `completed`."""
+        history = self._cycle.history
+        ended = () if state == "active" else history.ended
+        for record in (*history.live.values(), *history.completing.values(), *ended):
+            current = record.states_at(now)[-1][1].lower()
+            if ("active" if current in ACTIVE_STATES else current) == state:
+                yield record
+
+    def application(self, record: AppRecord, now: float) -> Json:
+        books = self._books
+        namespace, _, app_id = record.key.partition("/")
+        live = self._cycle.history.live.get(record.key) is record
+        app = books.apps.by_key.get(record.key) if live else None
+        account = books.ledger.account(app_key(record.key if live else ""))
+        charges = books.ledger.charges
+        entries = [(books.tasks[uid], charges[uid]) for uid in (app.pods if app else ()) if uid in charges]
+        states = record.states_at(now)
+        since, state = states[-1]
+        priority = app.home.priority if app and app.home else None
+        return {
+            "applicationID": app_id,
+            "namespace": namespace,
+            "partition": PARTITION,
+            "queueName": record.queue,
+            "applicationState": state,
+            "startTime": _NOT_STARTED if record.started is None else int(record.started * 1000),
+            "resourceHistory": {},
+            **_some(
+                usedResource=account.used,
+                maxUsedResource=record.most_used,
+                pendingResource=account.pending,
+                submissionTime=_nanoseconds(record.submitted),
+                finishedTime=state.lower() not in ACTIVE_STATES and _nanoseconds(since),
+                requests=[self._ask(task, charge, now) for task, charge in entries if not charge.node],
+                allocations=[self._allocation(task, charge) for task, charge in entries if charge.node],
+                user=record.user,
+                groups=record.groups,
+                rejectedMessage=record.rejection,
+                stateLog=[
+                    {"time": _nanoseconds(time), "applicationState": name}
+                    for time, name in states
+                    if name != "New"
+                ],
+                maxRequestPriority=INT32_MIN if priority is None else priority,
+            ),
+        }
+
+    def _ask(self, task: Task, charge: Charge, now: float) -> Json:
+        refusal = self._cycle.refusal(task)
+        log = refusal and [{"message": refusal.message(), "lastOccurrence": _nanoseconds(now), "count": 1}]
+        return self._pod(task, charge) | _some(
+            requiredNodeId=task.pod.required_node,
+            allocationLog=log,
+            triggeredScaleUp=charge.stage is Stage.WANTED,
+        )
+
+    def _allocation(self, task: Task, charge: Charge) -> Json:
+        pod = task.pod
+        placed = max(pod.bound_at, pod.created)
+        return self._pod(task, charge) | _some(
+            allocationTime=_nanoseconds(placed),
+            allocationDelay=_nanoseconds(placed - pod.created),
+            nodeId=charge.node,
+            inFlight=charge.stage is Stage.IN_FLIGHT,
+            orphan=charge.node not in self._books.nodes.facts,
+        )
+
+    def _pod(self, task: Task, charge: Charge) -> Json:
+        pod, app = task.pod, self._books.app_of(task)
+        labels = {f"kubernetes.io/label/{key}": value for key, value in pod.labels}
+        return _entry(task, charge, labels) | _some(
+            requestTime=_nanoseconds(pod.created),
+            applicationId=app and app.id,
+            originator=app and app.pods.first() == pod.uid,
+        )
+
+    def _headroom(self, queue: Queue) -> Amounts:
+        headroom: Amounts = {}
+        for level in queue.lineage:
+            used = self._books.ledger.account(level.key).used
+            most = level.config.quota.max if level.parent else self._books.nodes.capacity
+            for resource, amount in most.items():
+                left = amount - used.get(resource, 0)
+                headroom[resource] = min(left, headroom.get(resource, left))
+        return headroom
+
+
+def go_duration(seconds: float) -> str:
+    """Write a duration as Go does: `500ms`, `30s`, `1m0s`, `1h30m0s`."""
+    if 0 < seconds < 1:
+        unit, scale = next(pair for pair in (("ms", 1e3), ("µs", 1e6), ("ns", 1e9)) if seconds * pair[1] >= 1)
+        return f"{seconds * scale:.9g}{unit}"
+    minutes, rest = divmod(seconds, 60)
+    hours, minutes = divmod(int(minutes), 60)
+    return f"{hours}h" * bool(hours) + f"{minutes}m" * bool(hours or minutes) + f"{round(rest, 9):.11g}s"
+
+
+def _entry(task: Task, charge: Charge, tags: dict[str, str]) -> Json:
+    pod = task.pod
+    return {
+        "allocationKey": pod.uid,
+        "allocationTags": {
+            "creationTime": str(pod.created),
+            "kubernetes.io/meta/namespace": pod.namespace,
+            "kubernetes.io/meta/podName": pod.name,
+            **tags,
+        },
+        "resource": dict(charge.resources),
+        "priority": str(pod.priority),
+    }
+
+
+def _foreign(task: Task, charge: Charge) -> Json:
+    static = task.pod.owner_kind == "Node"
+    return _entry(task, charge, {"foreign": "static" if static else "default"}) | _some(
+        allocationTime=_nanoseconds(task.pod.created), nodeId=charge.node, preemptable=not static
+    )
+
+
+def _template(template: Template) -> Json:
+    quota = template.quota
+    return _some(
+        maxApplications=quota.max_applications,
+        maxResource=quota.max,
+        guaranteedResource=quota.guaranteed,
+        properties=template.properties.text,
+    )
+
+
+def _percent(used: Amounts, whole: Amounts) -> Amounts:
+    if not used:
+        return {}
+    return {
+        resource: used.get(resource, 0) * 100 // amount if amount else 100 * (resource in used)
+        for resource, amount in whole.items()
+    }
+
+
+def _nanoseconds(seconds: float) -> int:
+    return int(seconds * _NANOSECONDS)
+
+
+def _some(**fields: object) -> Json:
+    return {name: value for name, value in fields.items() if value}
