@@ -202,6 +202,7 @@ class ControlPlane:
             f"--flex-volume-plugin-dir={self.directory / 'volume-plugins'}",
             "--secure-port=0",
             "--leader-elect=false",
+            "--feature-gates=WatchListClient=false",
             "--kube-api-qps=200",
             "--kube-api-burst=400",
         ]

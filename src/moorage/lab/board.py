@@ -1,0 +1,80 @@
+"""The scheduler's queues as `moorage up` shows them: a table on a terminal, a line elsewhere."""
+
+from collections.abc import Iterator
+
+import msgspec
+from rich import box
+from rich.table import Table
+from rich.text import Text
+
+from moorage.model.quantity import format_amount
+
+QUEUES_PATH = "/ws/v1/partition/default/queues"
+_BAR_WIDTH = 16
+
+Amounts = dict[str, int] | None
+
+
+class QueueView(msgspec.Struct, rename="camel"):
+    """The part of the REST API's reply that is shown."""
+
+    queuename: str
+    allocated_resource: Amounts = None
+    pending_resource: Amounts = None
+    guaranteed_resource: Amounts = None
+    max_resource: Amounts = None
+    running_apps: int = 0
+    children: list["QueueView"] | None = None
+
+    def walk(self, depth: int = 0) -> Iterator[tuple[int, "QueueView"]]:
+        yield depth, self
+        for child in sorted(self.children or (), key=lambda each: each.queuename):
+            yield from child.walk(depth + 1)
+
+
+def read(reply: bytes) -> QueueView:
+    return msgspec.json.decode(reply, type=QueueView)
+
+
+def table(root: QueueView, *, ascii_only: bool = False) -> Table:
+    """Show each queue's cores as a bar, which is full at the nearest maximum."""
+    shown = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
+    shown.add_column("Queue", no_wrap=True)
+    for title in ("Apps", "Running", "Waiting", "Cores", "Guaranteed", "Max"):
+        shown.add_column(title, justify="right")
+    shown.add_column("Use of max", no_wrap=True)
+    full, empty = "#." if ascii_only else "█░"
+    ceilings: list[int] = []
+    for depth, queue in root.walk():
+        cores, guaranteed = _get(queue.allocated_resource, "vcore"), _get(queue.guaranteed_resource, "vcore")
+        ceilings[depth:] = [_get(queue.max_resource, "vcore") or (ceilings[depth - 1] if depth else 0)]
+        filled = min(_BAR_WIDTH, round(_BAR_WIDTH * cores / max(1, ceilings[depth])))
+        colour = "yellow" if 0 < guaranteed < cores else "green"
+        shown.add_row(
+            Text("  " * depth + queue.queuename.rpartition(".")[2]),
+            str(queue.running_apps),
+            str(_get(queue.allocated_resource, "pods")),
+            str(_get(queue.pending_resource, "pods")),
+            format_amount("vcore", cores),
+            _limit(queue.guaranteed_resource),
+            _limit(queue.max_resource),
+            Text.assemble((full * filled, colour), (empty * (_BAR_WIDTH - filled), "dim")),
+        )
+    return shown
+
+
+def line(root: QueueView) -> str:
+    return "; ".join(
+        f"{queue.queuename} {_get(queue.allocated_resource, 'pods')} running, "
+        f"{_get(queue.pending_resource, 'pods')} waiting"
+        for _, queue in root.walk()
+        if not queue.children
+    )
+
+
+def _get(amounts: Amounts, resource: str) -> int:
+    return (amounts or {}).get(resource, 0)
+
+
+def _limit(amounts: Amounts) -> str:
+    return format_amount("vcore", amounts["vcore"]) if amounts and "vcore" in amounts else "-"

@@ -1,0 +1,92 @@
+"""A whole local cluster, run in the foreground until it is interrupted or one of its programs dies."""
+
+import shlex
+import shutil
+import time
+from contextlib import ExitStack
+from itertools import count
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from rich.console import Console, Group, RenderableType
+from rich.live import Live
+from rich.text import Text
+
+from moorage.lab import board, demo, manifests
+from moorage.lab.controlplane import ControlPlane, binaries
+from moorage.lab.controlplane.components import http_get, scheduler_command, start_kubelet
+from moorage.lab.kube import KubeError
+
+_TICK_SECONDS = 1
+_TICKS_PER_LINE = 5
+
+
+def run(nodes: int, directory: Path | None, listen: str, url: str, with_demo: bool) -> None:
+    """Run the cluster with a scheduler that listens on `listen` and is reached at `url`."""
+    console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+    with ExitStack() as stack:
+        folder = directory or stack.enter_context(TemporaryDirectory(prefix="moorage-"))
+        console.print("Starting etcd, the API server and the controller manager")
+        plane = stack.enter_context(ControlPlane(folder, controller_manager=True))
+        kube = stack.enter_context(plane.client())
+
+        console.print(f"Starting {nodes:,} simulated {'node' if nodes == 1 else 'nodes'} and the scheduler")
+        start_kubelet(plane)
+        kube.ensure(manifests.namespace(demo.SCHEDULER_NAMESPACE))
+        demo.set_nodes(kube, nodes)
+        workload = demo.Demo(kube, nodes) if with_demo else None
+        if workload:
+            workload.install()
+        else:
+            demo.remove(kube)
+        scheduler = plane.spawn("scheduler", scheduler_command(plane, demo.SCHEDULER_NAMESPACE, listen))
+        plane.wait_until(scheduler, lambda: http_get(f"{url}/readyz") is not None)
+
+        console.print(_welcome(plane, url, kept=directory is not None))
+        _show(console, plane, url, workload)
+
+
+def _welcome(plane: ControlPlane, url: str, kept: bool) -> str:
+    steps = [f"export KUBECONFIG={shlex.quote(str(plane.kubeconfig))}"]
+    if not shutil.which("kubectl"):
+        kubectl = binaries.find("kubectl")
+        steps.append(
+            f'export PATH="$PATH":{shlex.quote(str(kubectl.parent))}'
+            if kubectl
+            else "# install kubectl, then"
+        )
+    steps += ["kubectl get pods --all-namespaces", f"curl {shlex.quote(url + board.QUEUES_PATH)}"]
+    return (
+        "\nThe cluster is ready. In another terminal:\n"
+        + "".join(f"  {step}\n" for step in steps)
+        + f"Logs are in {plane.directory / 'logs'}\n"
+        + f"Ctrl-C stops the cluster{'' if kept else ' and deletes it'}.\n"
+    )
+
+
+def _show(console: Console, plane: ControlPlane, url: str, workload: demo.Demo | None) -> None:
+    interactive = console.is_terminal and not console.is_dumb_terminal
+    with ExitStack() as stack:
+        live = stack.enter_context(Live(console=console, auto_refresh=False)) if interactive else None
+        for tick in count():
+            plane.check()
+            picture: list[RenderableType] = []
+            troubles = []
+            try:
+                if workload:
+                    workload.step()
+            except KubeError as error:
+                # The cluster is the user's too, and stays up even if they break the demo.
+                troubles.append(f"The demo cannot submit: {error}")
+            try:
+                root = board.read(http_get(url + board.QUEUES_PATH))
+                picture.append(
+                    board.table(root, ascii_only=console.options.ascii_only) if live else board.line(root)
+                )
+            except OSError as error:
+                troubles.append(f"The scheduler does not answer: {error}")
+            if live:
+                live.update(Group(*picture, *map(Text, troubles)), refresh=True)
+            elif tick % _TICKS_PER_LINE == 0:
+                console.print(time.strftime("%H:%M:%S"), *picture, *troubles)
+            time.sleep(_TICK_SECONDS)

@@ -1,0 +1,121 @@
+"""`moorage up` as a user runs it."""
+
+import os
+import re
+import signal
+import socket
+import subprocess
+import sys
+from contextlib import contextmanager
+
+import pytest
+import yaml
+
+from moorage.lab import demo, manifests
+from moorage.lab.controlplane import free_port
+from moorage.lab.kube import Kube
+from moorage.lab.kubelet import RUN_SECONDS
+from moorage.model.kinds import NODE, POD
+from tests.fixtures import eventually
+from tests.lab.processes import running_in
+
+UP = [sys.executable, "-m", "moorage", "up"]
+
+
+class Up(subprocess.Popen):
+    def __init__(self, scratch, *options):
+        self.output = scratch / "output"
+        with self.output.open("w") as file:
+            env = {**os.environ, "TMPDIR": str(scratch)}
+            super().__init__([*UP, *map(str, options)], stdout=file, stderr=file, env=env)
+
+    def __exit__(self, *_):
+        self.kill()
+        self.wait()
+
+    def says(self, pattern):
+        def probe():
+            if self.poll() is not None:
+                pytest.fail(f"it ended with {self.returncode}:\n{self.output.read_text()}")
+            return re.search(pattern, self.output.read_text())
+
+        return eventually(probe, timeout=120)
+
+
+@contextmanager
+def client(folder):
+    config = yaml.safe_load((folder / "kubeconfig").read_text())
+    url, token = config["clusters"][0]["cluster"]["server"], config["users"][0]["user"]["token"]
+    with Kube(url, folder / "pki/cluster-ca.crt", token) as kube:
+        yield kube
+
+
+def refusal(*options):
+    done = subprocess.run([*UP, *map(str, options)], capture_output=True, text=True, timeout=60)
+    assert done.returncode == 2
+    assert "Traceback" not in done.stderr
+    return done.stderr
+
+
+def test_the_demo_flows_and_the_folder_can_be_started_again_after_a_kill(tmp_path):
+    folder = tmp_path / "my cluster"
+    options = ("--dir", folder, "--listen", f"127.0.0.1:{free_port()}")
+    with Up(tmp_path, *options, "--nodes", 3) as first:
+        first.says(re.escape(f"export KUBECONFIG='{folder}/kubeconfig'"))
+        first.says(r"root\.etl [1-9]\d* running")
+        assert "in use by another cluster" in refusal("--dir", folder, "--listen", "127.0.0.1:0")
+        with client(folder) as kube:
+            eventually(lambda: any(job["status"].get("succeeded") for job in kube.list(demo.JOB)), timeout=60)
+            kube.create(manifests.pod("mine", cpu="100m", node="sim-1"))
+    eventually(lambda: not running_in(folder))
+
+    with Up(tmp_path, *options, "--nodes", 2, "--no-demo") as second:
+        second.says("The cluster is ready")
+        with client(folder) as kube:
+            kube.create(manifests.pod("later", annotations={RUN_SECONDS: "1"}))
+            eventually(lambda: kube.get(POD, "later")["status"]["phase"] == "Succeeded")
+            assert kube.get(POD, "mine")["spec"]["nodeName"] == "sim-1"
+            assert (len(kube.list(NODE)), kube.list(demo.JOB)) == (2, [])
+        second.terminate()
+        assert second.wait(60) == 0
+        assert running_in(folder) == {}
+
+
+def test_ctrl_c_during_the_start_leaves_no_process_and_no_folder(tmp_path):
+    with Up(tmp_path, "--listen", "127.0.0.1:0") as up:
+        eventually(lambda: len(running_in(tmp_path)) == 2, timeout=120)
+        up.send_signal(signal.SIGINT)
+
+        assert up.wait(60) == 0
+
+    assert up.output.read_text().endswith("Stopped.\n")
+    assert running_in(tmp_path) == {}
+    assert list(tmp_path.iterdir()) == [up.output]
+
+
+def test_a_component_that_dies_ends_the_cluster_and_is_named(tmp_path):
+    with Up(tmp_path, "--listen", "127.0.0.1:0", "--no-demo") as up:
+        up.says("The cluster is ready")
+        (scheduler,) = (pid for pid, command in running_in(tmp_path).items() if "run scheduler" in command)
+        os.kill(scheduler, signal.SIGKILL)
+
+        assert up.wait(60) == 2
+
+    assert "moorage: scheduler was killed by signal 9. The end of its log:" in up.output.read_text()
+    assert running_in(tmp_path) == {}
+
+
+def test_a_taken_port_is_refused_before_anything_starts(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        address = f"127.0.0.1:{taken.getsockname()[1]}"
+
+        assert f"cannot listen on {address}" in refusal("--dir", tmp_path / "new", "--listen", address)
+
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    "option", ["--listen=nowhere", "--listen=127.0.0.1:99999", "--nodes=0", "--nodes=5001"]
+)
+def test_a_bad_option_is_named(option):
+    assert option.partition("=")[0] in refusal(option)
