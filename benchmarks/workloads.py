@@ -1,0 +1,119 @@
+"""What the schedulers are given. To add a workload, write a function and list it in `WORKLOADS`."""
+
+import os
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+import yaml
+
+from moorage.lab import manifests, traces
+from moorage.model.commands import Json
+
+GPU = "nvidia.com/gpu"
+GPU_MODEL = "nvidia.com/gpu.product"
+
+_Row = TypeVar("_Row")
+
+
+@dataclass(frozen=True)
+class Workload:
+    nodes: list[Json]
+    pods: list[Json]
+    # The children of the root queue.
+    queues: list[Json]
+    note: str = ""
+
+    def queues_yaml(self) -> str:
+        root = {"name": "root", "submitacl": "*", "queues": self.queues}
+        return yaml.safe_dump({"partitions": [{"name": "default", "queues": [root]}]})
+
+
+def trace(scale: float) -> Workload:
+    """A production GPU cluster with all its pods pending at once, in one queue for each class of service."""
+    folder = Path(os.environ.get("MOORAGE_TEST_DATA") or "../shared/data") / "alibaba-gpu-2023"
+    if not folder.is_dir():
+        raise traces.TraceError(
+            f"{folder} does not exist. Set MOORAGE_TEST_DATA to a folder that holds alibaba-gpu-2023/ with "
+            "the CSV files of Alibaba's cluster-trace-gpu-v2023, or pass --workload uniform."
+        )
+    nodes = _sample(traces.read_nodes(folder / "openb_node_list_all_node.csv"), scale)
+    pods = _sample(traces.read_pods(folder / "openb_pod_list_gpuspec33.csv"), scale)
+    gpus = sum(node.gpus for node in nodes)
+    # Best-effort pods ask for nearly half of the GPUs, so this quota holds some of them back.
+    quotas = {"be": {"max": {GPU: max(1, gpus // 4)}}}
+    classes = sorted({pod.qos for pod in pods})
+    sharing = sum(pod.gpus > 0 and pod.gpu_milli < 1000 for pod in pods)
+    return Workload(
+        nodes=[_trace_node(node) for node in nodes],
+        pods=[_trace_pod(pod) for pod in pods],
+        queues=[{"name": name, "resources": quotas.get(name, {})} for name in classes],
+        note=f"{sharing:,} pods that share a GPU in the trace take a whole one here, so the pods ask for "
+        f"{sum(pod.gpus for pod in pods):,} GPUs of {gpus:,}. "
+        "Under Moorage, best-effort pods may hold a quarter of the GPUs.",
+    )
+
+
+def uniform(scale: float) -> Workload:
+    """5,000 equal pods of 50 applications in 10 queues on 5,000 equal nodes. Every queue ends full."""
+    count, applications, queues = max(1, round(5000 * scale)), 50, 10
+    names = [f"q{number * applications // count % queues}" for number in range(count)]
+
+    def room(pods: int) -> Json:
+        return {"vcore": pods, "memory": f"{2 * pods}Gi"}
+
+    return Workload(
+        nodes=[manifests.node(f"node-{number:04}", cpu=16, memory="64Gi") for number in range(count)],
+        pods=[
+            manifests.pod(
+                f"pod-{number:04}",
+                cpu=1,
+                memory="2Gi",
+                queue=f"root.{name}",
+                app=f"app-{number * applications // count:02}",
+            )
+            for number, name in enumerate(names)
+        ],
+        queues=[
+            {"name": name, "resources": {"guaranteed": room(pods // 2), "max": room(pods)}}
+            for name, pods in Counter(names).items()
+        ],
+    )
+
+
+WORKLOADS: dict[str, Callable[[float], Workload]] = {"trace": trace, "uniform": uniform}
+
+
+def _sample(rows: Sequence[_Row], scale: float) -> list[_Row]:
+    """Take evenly spaced rows, since the files are not in random order."""
+    count = max(1, round(len(rows) * scale))
+    return [rows[number * len(rows) // count] for number in range(count)]
+
+
+def _trace_node(node: traces.TraceNode) -> Json:
+    return manifests.node(
+        node.name,
+        cpu=f"{node.cpu_milli}m",
+        memory=f"{node.memory_mib}Mi",
+        extended={GPU: node.gpus} if node.gpus else {},
+        labels={GPU_MODEL: node.gpu_model} if node.gpu_model else {},
+    )
+
+
+def _trace_pod(pod: traces.TracePod) -> Json:
+    # The trace does not group pods into jobs, so each is an application of its own.
+    manifest = manifests.pod(
+        pod.name,
+        cpu=f"{pod.cpu_milli}m",
+        memory=f"{pod.memory_mib}Mi",
+        extended={GPU: pod.gpus} if pod.gpus else {},
+        queue=f"root.{pod.qos}",
+        app=pod.name,
+    )
+    if pod.gpu_models:
+        term = {"matchExpressions": [{"key": GPU_MODEL, "operator": "In", "values": list(pod.gpu_models)}]}
+        required = {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}}
+        manifest["spec"]["affinity"] = {"nodeAffinity": required}
+    return manifest

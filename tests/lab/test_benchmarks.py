@@ -1,0 +1,82 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from benchmarks import __main__ as program
+from benchmarks import workloads
+from benchmarks.checks import violations
+from benchmarks.drain import Result
+from benchmarks.workloads import GPU, GPU_MODEL, Workload
+from moorage.lab import manifests
+from moorage.lab.traces import TraceError
+
+NODES = [
+    manifests.node("small", cpu=2),
+    manifests.node("gpu", cpu=8, extended={GPU: 1}, labels={GPU_MODEL: "T4"}),
+]
+QUEUES = Workload([], [], [{"name": "a", "resources": {"max": {"vcore": 4}}, "queues": [{"name": "b"}]}])
+
+
+def a_pod(name, node="", model="", **options):
+    if model:
+        term = {"matchExpressions": [{"key": GPU_MODEL, "operator": "In", "values": [model]}]}
+        required = {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}}
+        options["affinity"] = {"nodeAffinity": required}
+    return manifests.pod(name, node=node, queue="root.a.b", **options)
+
+
+@pytest.mark.parametrize(
+    ("pods", "expected"),
+    [
+        ([a_pod("p", "small", cpu=2), a_pod("q", "gpu", "T4", cpu=2), a_pod("over-quota")], []),
+        ([a_pod("too-large", extended={GPU: 2}), a_pod("no-such-model", model="A10")], []),
+        (
+            [a_pod("p", "small", cpu=2), a_pod("q", "small")],
+            ["node small holds 3 of cpu, over its limit of 2"],
+        ),
+        ([a_pod("p", "small", extended={GPU: 1})], [f"node small holds 1 of {GPU}, over its limit of 0"]),
+        ([a_pod("p", "gpu", cpu=5)], ["queue root.a holds 5 of cpu, over its limit of 4"]),
+        ([a_pod("p", "gpu", "A10")], ["pod p is on gpu, against its node affinity"]),
+        ([a_pod("p", "absent")], ["pod p is bound to absent, which does not exist"]),
+        ([a_pod("p", cpu=3)], ["pod p still waits, though it fits on gpu"]),
+    ],
+)
+def test_the_checks_find_each_kind_of_fault_and_no_other(pods, expected):
+    assert violations(NODES, pods, QUEUES.queues_yaml()) == expected
+
+
+def test_the_uniform_workload_has_the_stated_shape():
+    workload = workloads.uniform(1)
+    labels = [pod["metadata"]["labels"] for pod in workload.pods]
+
+    assert (len(workload.nodes), len(workload.pods)) == (5000, 5000)
+    assert len({(each["applicationId"], each["queue"]) for each in labels}) == 50
+    assert [queue["resources"]["max"]["vcore"] for queue in workload.queues] == [500] * 10
+
+
+def test_missing_data_is_named_with_the_way_out(tmp_path, monkeypatch):
+    monkeypatch.setenv("MOORAGE_TEST_DATA", str(tmp_path))
+
+    with pytest.raises(TraceError, match=r"does not exist\. Set MOORAGE_TEST_DATA"):
+        workloads.trace(1)
+
+
+def test_a_failed_check_is_printed_and_fails_the_run(monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", ["benchmarks", "--workload", "uniform", "--scale", "0.01"])
+    monkeypatch.setattr(program, "drain", lambda *_: Result(1, 1, 1, 1, 1, 1, 1, ["node n is over"]))
+
+    assert program.main() == 1
+    assert "Moorage: node n is over" in capsys.readouterr().out
+
+
+def test_both_schedulers_drain_a_slice_of_the_trace_and_pass_the_checks(data):
+    command = [sys.executable, "-m", "benchmarks", "--workload=trace", "--scale=0.02", "--quiet-seconds=3"]
+
+    done = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)
+
+    assert done.returncode == 0, done.stdout + done.stderr
+    rows = [line.split("|") for line in done.stdout.splitlines() if "passed" in line]
+    assert [row[1].strip() for row in rows] == ["Moorage", "kube-scheduler"]
+    assert all(80 < int(row[2]) < 163 for row in rows)
