@@ -5,7 +5,7 @@ They are never written back: changes go out as patches, so a field missing here 
 
 from datetime import datetime
 
-from msgspec import Raw, Struct, field
+from msgspec import Struct, field
 
 
 class Wire(Struct, frozen=True, gc=False, rename="camel", omit_defaults=True):
@@ -142,6 +142,10 @@ class Named(Wire, frozen=True):
     name: str = ""
 
 
+class Unread(Wire, frozen=True):
+    """An object whose presence is all that matters."""
+
+
 class PodSpec(Wire, frozen=True):
     scheduler_name: str = "default-scheduler"
     node_name: str = ""
@@ -156,8 +160,8 @@ class PodSpec(Wire, frozen=True):
     topology_spread_constraints: tuple[SpreadConstraint, ...] = ()
     scheduling_gates: tuple[Named, ...] = ()
     resource_claims: tuple[Named, ...] = ()
-    # A volume's source is the name of its one other key; the contents stay undecoded.
-    volumes: tuple[dict[str, Raw], ...] = ()
+    # A volume's source is the name of its one other key.
+    volumes: tuple[dict[str, str | Unread], ...] = ()
 
 
 class ContainerStatus(Wire, frozen=True):
