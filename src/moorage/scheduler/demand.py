@@ -56,19 +56,22 @@ class Demand:
 
     def plan(self, effort: Effort, settle: Callable[[Effort], bool]) -> bool:
         """Bring the set of wanted pods up to date. Return whether that is done."""
-        while settle(effort) and effort.step():
+        while settle(effort):
             if self._withdraw_excess():
                 continue
-            while self._newcomers and effort.step():
+            if self._newcomers:
+                if not effort.step():
+                    break
                 task = self._books.tasks[self._newcomers.take()]
                 home = self._books.ready_home(task)
                 assert home is not None
                 self.line.add(task.pod, home)
-            if effort.exhausted:
-                break
+                continue
             head = self.line.head()
             if head is None:
                 return True
+            if not effort.step():
+                break
             self._offer(head, effort.now)
         return False
 
