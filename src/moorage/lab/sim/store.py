@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any
 
-from moorage.model.commands import Bind, Create, Delete, Json, Patch, Read, Ref, Request
+from moorage.model.commands import Bind, Create, Delete, Json, Patch, Read, Request
 
 Key = tuple[str, str]
 # Told the kind's name, the old version and the new one. Either version may be None.
@@ -46,7 +46,7 @@ class Store:
         if isinstance(request, Create):
             head = {"name": target.name, **({"namespace": target.namespace} if target.namespace else {})}
             return self.create(merge(request.body, {"kind": target.kind.name, "metadata": head}))
-        obj = self._checked(target)
+        obj = self._checked(request)
         match request:
             case Bind():
                 self.bind(obj, request.node, request.annotations)
@@ -75,7 +75,11 @@ class Store:
     def patch(self, obj: Json, body: Json, subresource: str = "", *, strategic: bool = False) -> Json:
         old = self.current(obj)
         parts = {key: part for key, part in body.items() if (key == "status") == (subresource == "status")}
+        # The status of a built-in kind takes labels and annotations too, unlike a custom resource's.
+        if subresource == "status" and old["kind"] in ("Pod", "Node"):
+            parts["metadata"] = body.get("metadata", {})
         new: Json = merge(old, parts, strategic)
+        new["metadata"] = {key: part for key, part in new["metadata"].items() if part != {}}
         return old if new == old else self._put(old, new)
 
     def bind(self, pod: Json, node: str, annotations: dict[str, str] | None = None) -> None:
@@ -99,10 +103,7 @@ class Store:
         if old["kind"] == "Pod" and old["spec"].get("nodeName") and not has_ended(old):
             own = old["spec"].get("terminationGracePeriodSeconds", 30)
             if grace := own if grace_seconds is None else grace_seconds:
-                if "deletionTimestamp" not in old["metadata"]:
-                    end = timestamp(self._clock() + grace)
-                    change = {"metadata": {"deletionTimestamp": end, "deletionGracePeriodSeconds": grace}}
-                    self._put(old, merge(old, change))
+                self._terminate(old, grace, may_shorten=grace_seconds is not None)
                 return
         self._version += 1
         del self.objects(old["kind"])[key_of(old)]
@@ -117,11 +118,26 @@ class Store:
         found = self.objects(obj["kind"]).get(key_of(obj))
         return found if found and found["metadata"]["uid"] == obj["metadata"]["uid"] else None
 
-    def _checked(self, target: Ref) -> Json:
+    def _terminate(self, pod: Json, grace: int, *, may_shorten: bool) -> None:
+        meta, began = pod["metadata"], self._clock()
+        if "deletionTimestamp" in meta:
+            before = meta.get("deletionGracePeriodSeconds", 0)
+            if not may_shorten or grace >= before:
+                return
+            began = datetime.fromisoformat(meta["deletionTimestamp"]).timestamp() - before
+        change = {"deletionTimestamp": timestamp(began + grace), "deletionGracePeriodSeconds": grace}
+        self._put(pod, merge(pod, {"metadata": change}))
+
+    def _checked(self, request: Request) -> Json:
+        target = request.target
         obj = self.get(target.kind.name, target.namespace, target.name)
-        for field, expected in (("uid", target.uid), ("resourceVersion", target.resource_version)):
+        if isinstance(request, Read):
+            return obj
+        for field, expected in (("resourceVersion", target.resource_version), ("uid", target.uid)):
             if expected and obj["metadata"][field] != expected:
-                raise StoreError(409, f"the object has been modified: its {field} is not {expected}")
+                # To the API server, a patch with another UID is an attempt to change the field.
+                status = 422 if field == "uid" and isinstance(request, Patch) else 409
+                raise StoreError(status, f"the object has been modified: its {field} is not {expected}")
         return obj
 
     def _put(self, old: Json | None, obj: Json) -> Json:
