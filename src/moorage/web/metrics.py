@@ -33,6 +33,8 @@ class SchedulerMetrics(Collector):
         cordoned = sum(node.cordoned for node in books.nodes.facts.values())
         nodes.add_metric(["active"], len(books.nodes.facts) - cordoned)
         nodes.add_metric(["draining"], cordoned)
+        # Adding a node cannot fail here, but dashboards look for the series.
+        nodes.add_metric(["failed"], 0)
         yield nodes
 
         outcomes = scheduler.cycle.binder.outcomes

@@ -1,6 +1,7 @@
 """JSON replies and errors, in YuniKorn's form."""
 
 import asyncio
+import re
 import time
 from collections.abc import Iterable
 
@@ -14,6 +15,9 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
 }
 _SLICE_SECONDS = 0.01
+_GZIP_FROM_BYTES = 1400
+# A weight of zero refuses the coding.
+_ACCEPTS_GZIP = re.compile(r"\bgzip\b(?!\s*;\s*q=0(\.0*)?\s*(,|$))", re.IGNORECASE).search
 
 
 class ReplyError(Exception):
@@ -29,10 +33,13 @@ def json_reply(value: object, status: int = 200) -> web.Response:
 async def json_list(request: web.Request, items: Iterable[object]) -> web.StreamResponse:
     """Send a long list in slices, between which scheduling goes on. Each item is true of one instant."""
     response = web.StreamResponse(headers=_HEADERS)
-    await response.prepare(request)
+    if request.method == "HEAD":
+        return response
+    _compress(request, response)
     buffer, separator = bytearray(b"["), b""
     pause_at = time.monotonic() + _SLICE_SECONDS
     try:
+        await response.prepare(request)
         for item in items:
             buffer += separator + msgspec.json.encode(item)
             separator = b","
@@ -52,7 +59,27 @@ async def errors_as_json(request: web.Request, handler: Handler) -> web.StreamRe
     try:
         return await handler(request)
     except ReplyError as error:
-        status, message = error.status, str(error)
+        return _error_reply(error.status, str(error))
     except web.HTTPClientError as error:
-        status, message = error.status, error.reason
+        response = _error_reply(error.status, error.reason)
+        if "Allow" in error.headers:
+            response.headers["Allow"] = error.headers["Allow"]
+        return response
+
+
+@web.middleware
+async def gzip_on_request(request: web.Request, handler: Handler) -> web.StreamResponse:
+    response = await handler(request)
+    if isinstance(response, web.Response) and (response.content_length or 0) >= _GZIP_FROM_BYTES:
+        _compress(request, response)
+    return response
+
+
+def _compress(request: web.Request, response: web.StreamResponse) -> None:
+    response.headers["Vary"] = "Accept-Encoding"
+    if _ACCEPTS_GZIP(request.headers.get("Accept-Encoding", "")):
+        response.enable_compression(web.ContentCoding.gzip)
+
+
+def _error_reply(status: int, message: str) -> web.Response:
     return json_reply({"status_code": status, "message": message, "description": message}, status)

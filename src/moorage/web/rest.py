@@ -1,7 +1,6 @@
 """YuniKorn's REST routes for partitions, queues, nodes and applications."""
 
-import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from aiohttp import web
 
@@ -13,13 +12,16 @@ from moorage.web.replies import ReplyError, json_list, json_reply
 from moorage.web.views import ACTIVE_STATES, PARTITION, Views
 
 _P = "/ws/v1/partition/{partition}"
+# An annotation can make any text an id, and the default pattern leaves out braces.
+_ID = "{id:[^/]+}"
 
 
 class Rest:
-    def __init__(self, scheduler: Scheduler) -> None:
+    def __init__(self, scheduler: Scheduler, clock: Callable[[], float]) -> None:
+        self._clock = clock
         self._scheduler = scheduler
         self._books = scheduler.books
-        self._views = Views(scheduler, time.time())
+        self._views = Views(scheduler, self._clock())
 
     def routes(self) -> list[web.RouteDef]:
         return [
@@ -31,13 +33,13 @@ class Rest:
             web.get(_P + "/applications/{state}", self._applications),
             web.get(_P + "/queue/{queue}/applications", self._applications),
             web.get(_P + "/queue/{queue}/applications/{state}", self._applications),
-            web.get(_P + "/application/{id}", self._application),
-            web.get(_P + "/queue/{queue}/application/{id}", self._application),
+            web.get(_P + "/application/" + _ID, self._application),
+            web.get(_P + "/queue/{queue}/application/" + _ID, self._application),
         ]
 
     async def _partitions(self, request: web.Request) -> web.Response:
         self._check(request)
-        return json_reply([self._views.partition(time.time())])
+        return json_reply([self._views.partition(self._clock())])
 
     async def _queues(self, request: web.Request) -> web.Response:
         self._check(request)
@@ -70,7 +72,7 @@ class Rest:
         records = list(self._records(request, state))
         if state == "active" and status:
             records = [record for record in records if record.state.lower() == status.lower()]
-        return await json_list(request, (self._views.application(each, time.time()) for each in records))
+        return await json_list(request, (self._views.application(each, self._clock()) for each in records))
 
     async def _application(self, request: web.Request) -> web.Response:
         self._check(request)
@@ -80,12 +82,12 @@ class Rest:
             raise ReplyError(404, "Application not found")
         if len(found) > 1:
             raise ReplyError(409, "Several namespaces have an application with this id; add ?namespace=")
-        return json_reply(self._views.application(found[0], time.time()))
+        return json_reply(self._views.application(found[0], self._clock()))
 
     def _records(self, request: web.Request, state: str) -> Iterator[AppRecord]:
         queue = self._find_queue(request).path if "queue" in request.match_info else None
         namespace = request.query.get("namespace")
-        for record in self._views.records(state, time.time()):
+        for record in self._views.records(state, self._clock()):
             if queue in (None, record.queue) and namespace in (None, record.key.partition("/")[0]):
                 yield record
 
