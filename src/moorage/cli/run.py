@@ -63,12 +63,13 @@ async def _run(
     async with AsyncExitStack() as stack:
         runner = Runner(await stack.enter_async_context(ApiClient(credentials)), [scheduler], scheduler.rate)
         host, port = address
+        shown = f"[{host}]" if ":" in host else host
         try:
             port = await stack.enter_async_context(serving(build_app(scheduler, runner), host, port))
         except OSError as error:
             why = os.strerror(error.errno) if error.errno and error.errno > 0 else error
-            raise UsageError(f"cannot listen on {host}:{port}: {why}") from None
-        log.info("serving on http://%s:%d; the queues come from namespace %s", host, port, namespace)
+            raise UsageError(f"cannot listen on {shown}:{port}: {why}") from None
+        log.info("serving on http://%s:%d; the queues come from namespace %s", shown, port, namespace)
         if not alone:
             log.info("there is no leader election: run one replica")
         # Imported code is never garbage, so spare the collector from walking it.

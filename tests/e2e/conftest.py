@@ -1,0 +1,49 @@
+import pytest
+import yaml
+
+from moorage.lab.controlplane.folder import write_private
+from moorage.lab.proxy import FaultProxy
+from tests.e2e.harness import Cluster, SchedulerProcess
+from tests.e2e.rbac import service_account_token
+
+
+@pytest.fixture(scope="session")
+def token(plane):
+    with plane.client() as kube:
+        return service_account_token(kube)
+
+
+@pytest.fixture
+def cluster(kube, token):
+    return Cluster(kube)
+
+
+@pytest.fixture
+def proxy(plane):
+    with FaultProxy(plane) as running:
+        yield running
+
+
+@pytest.fixture
+def start(plane, kube, token, tmp_path, request):
+    """Start a scheduler under its service account, behind the proxy if the test has one."""
+    server = request.getfixturevalue("proxy") if "proxy" in request.fixturenames else plane
+    config = yaml.safe_load(server.kubeconfig.read_text())
+    config["users"][0]["user"] = {"token": token}
+    kubeconfig = write_private(tmp_path / "kubeconfig", yaml.safe_dump(config).encode())
+    started = []
+
+    def start(ready=True, env=None):
+        scheduler = SchedulerProcess(kubeconfig, tmp_path / f"scheduler-{len(started)}.log", env)
+        started.append(scheduler)
+        scheduler.wait_until_serving()
+        if ready:
+            scheduler.wait_until_ready()
+        return scheduler
+
+    yield start
+    for scheduler in started:
+        scheduler.kill()
+    logs = "".join(scheduler.log for scheduler in started)
+    print(logs)
+    assert "Traceback" not in logs
