@@ -47,10 +47,10 @@ def test_bad_usage_is_one_line_that_names_the_cause(refused, arguments, words):
 
 
 @pytest.mark.parametrize("arguments", [["planner"], ["scheduler", "--colour"]])
-def test_an_unknown_component_or_flag_is_named_under_the_usage(refused, arguments):
-    message = refused(*arguments)
+def test_an_unknown_component_or_flag_is_named_in_one_line(refused, arguments):
+    (message,) = refused(*arguments).splitlines()
 
-    assert message.startswith("Usage: moorage run")
+    assert message.startswith("moorage: ")
     assert arguments[-1] in message
 
 

@@ -20,6 +20,12 @@ def test_containers_add_up_and_every_pod_takes_one_place():
     assert request(containers=containers) == {"cpu": 1600, "memory": 1024, "pods": 1}
 
 
+def test_fractions_of_a_byte_are_summed_before_they_are_rounded():
+    containers = [container(memory="0.3Gi"), container("b", memory="0.7Gi")]
+
+    assert request(containers=containers)["memory"] == 2**30
+
+
 def test_an_init_container_counts_by_resource_where_it_is_the_larger():
     found = request(
         containers=[container(cpu="1", memory="9")], initContainers=[container(cpu="3", memory="2")]

@@ -246,9 +246,9 @@ def test_a_pod_that_cannot_be_read_is_reported_and_stops_nothing():
 
 
 def test_an_idle_scheduler_asks_for_no_wakeup_and_a_restart_writes_nothing():
-    cluster = Cluster(queue("a", cpu=6), nodes=[4])
+    cluster = Cluster(queue("a", cpu=6), nodes=[4], settings={"health.checkInterval": "0s"})
     cluster.app("job", 10)
     written = len(cluster.run(5).requests())
 
-    assert cluster.process.idle
+    assert cluster.process.controller.next_wakeup() is None
     assert len(cluster.restart().run(60).requests()) == written

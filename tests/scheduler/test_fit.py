@@ -230,6 +230,21 @@ def test_a_running_pods_anti_affinity_holds_back_the_pods_it_selects():
     assert "selected" in cluster.run().placed()
 
 
+def test_anti_affinity_reaches_only_the_namespaces_it_selects():
+    cluster = Cluster()
+    term = {"labelSelector": {}, "namespaceSelector": {"matchLabels": {"tier": "gold"}}}
+    cluster.pod(
+        "db", scheduler="default-scheduler", node="n1", affinity={"podAntiAffinity": {REQUIRED: [term]}}
+    )
+    cluster.store.create(manifests.namespace("gold", labels={"tier": "gold"}))
+    cluster.pod("selected", namespace="gold")
+    cluster.pod("other")
+    assert sorted(cluster.run().placed()) == ["db", "other"]
+
+    cluster.patch("gold", {"metadata": {"labels": {"tier": "tin"}}}, kind="Namespace")
+    assert "selected" in cluster.run().placed()
+
+
 def test_a_preference_without_a_rule_is_reported():
     cluster = Cluster()
     cluster.pod("pod", topologySpreadConstraints=[{"whenUnsatisfiable": "ScheduleAnyway"}])

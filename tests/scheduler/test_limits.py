@@ -1,5 +1,7 @@
 """Quotas hold, and only pods that fit them together ask for nodes."""
 
+import pytest
+
 from moorage.scheduler.line import Line
 from tests.scheduler.cluster import Cluster, queue, user
 
@@ -124,10 +126,13 @@ def test_a_group_limit_added_later_counts_what_already_runs():
     assert cluster.restart().cores("root.a", "group", "dev") == 4
 
 
-def test_freeing_room_for_one_pod_does_not_try_all_that_wait(monkeypatch):
-    cluster = Cluster(queue("a", cpu=1))
+@pytest.mark.parametrize(("cores", "limit"), [(1, None), (1000, 1)])
+def test_freeing_room_for_one_pod_does_not_try_all_that_wait(monkeypatch, cores, limit):
+    cluster = Cluster(
+        queue("top", *(queue(f"q{number:02}") for number in range(30)), cpu=limit), nodes=[cores]
+    )
     for number in range(300):
-        cluster.app(f"job{number:03}", 1)
+        cluster.app(f"job{number:03}", 1, f"root.top.q{number % 30:02}")
     cluster.run(5)
     tried, check = [], Line.quota_blocker
     monkeypatch.setattr(Line, "quota_blocker", lambda line, batch: tried.append(batch) or check(line, batch))
@@ -189,6 +194,28 @@ class TestAutoscalerSignal:
         cluster.run().app("high", 1, priority=10)
 
         assert cluster.run().marked() == ["high-0", "low-0"]
+
+    def test_a_large_pod_of_higher_priority_gets_the_quota_that_comes_free_bit_by_bit(self):
+        cluster = Cluster(queue("a", cpu=4))
+        cluster.app("old", 4)
+        cluster.run().app("high", 1, cpu=2, priority=10, nodeSelector={"pool": "new"})
+        cluster.app("low", 4, nodeSelector={"pool": "new"})
+        for number in range(4):
+            cluster.run().finish(f"old-{number}")
+
+        assert cluster.run().marked() == cluster.restart().marked() == ["high-0", "low-0", "low-1"]
+
+    def test_limits_that_take_turns_cause_no_storm_of_writes(self):
+        cluster = Cluster(queue("top", queue("a", cpu=2), queue("b"), cpu=3))
+        for number in range(200):
+            cluster.app(f"job{number:03}", 1, "root.top.a")
+        cluster.run().app("other", 2, "root.top.b")
+        written = len(cluster.run(5).requests())
+        cluster.finish("job000-0")
+
+        assert cluster.run(2).running()["other"] == 2
+        assert 20 <= len(cluster.requests()) - written <= 45
+        assert cluster.run(10).condition("job199-0")["message"].startswith("Queue root.top is limited to 3")
 
     def test_a_daemon_sets_pod_asks_for_no_node(self):
         cluster = Cluster(queue("a"), nodes=[1, 8])

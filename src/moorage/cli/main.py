@@ -15,13 +15,23 @@ def _overview() -> None:
 
 
 def main() -> None:
-    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+    try:
+        sys.exit(_dispatch(sys.argv[1:] or ["--help"]))
+    except UsageError as error:
+        message = str(error)
+    except typer.TyperException as error:
+        message = f"{' '.join(error.format_message().split())} (see --help)"
+    except (typer.Abort, KeyboardInterrupt):
+        sys.exit(130)
+    print(f"moorage: {message}", file=sys.stderr)
+    sys.exit(2)
+
+
+def _dispatch(arguments: list[str]) -> int | None:
+    app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
     app.callback()(_overview)
-    asked = [name for name in COMMANDS if sys.argv[1:2] == [name]]
+    asked = [name for name in COMMANDS if arguments[0] == name]
     for name in asked or COMMANDS:
         app.command(name)(import_module(f"moorage.cli.{name}").command)
-    try:
-        app(prog_name="moorage")
-    except UsageError as error:
-        print(f"moorage: {error}", file=sys.stderr)
-        sys.exit(2)
+    status: int | None = app(arguments, prog_name="moorage", standalone_mode=False)
+    return status

@@ -56,6 +56,17 @@ def parse_resources(quantities: dict[str, str]) -> dict[str, int]:
     return amounts
 
 
+def parse_thousandths(quantities: dict[str, str]) -> dict[str, int]:
+    """Read a resource list as precisely as the API server stores it, so that a sum is rounded only once."""
+    amounts = {}
+    for name, text in quantities.items():
+        try:
+            amounts[name] = parse_quantity(text, 1000)
+        except QuantityOverflowError:
+            amounts[name] = parse_resources({name: text})[name] * (1 if name == "cpu" else 1000)
+    return amounts
+
+
 def format_amount(resource: str, amount: int) -> str:
     """Write an amount as people write it in a manifest, exactly."""
     if resource in ("cpu", "vcore"):

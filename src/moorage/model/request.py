@@ -1,7 +1,7 @@
 """A pod's effective request: the room that Kubernetes sets aside for it on a node."""
 
 from moorage.model.objects import Container, ContainerStatus, Pod
-from moorage.model.quantity import parse_resources
+from moorage.model.quantity import parse_thousandths
 
 Amounts = dict[str, int]
 
@@ -28,26 +28,26 @@ def effective_request(pod: Pod) -> Amounts:
     _raise(_add(total, sidecars), peak)
 
     if spec.resources is not None:
-        for name, amount in parse_resources(spec.resources.requests).items():
+        for name, amount in parse_thousandths(spec.resources.requests).items():
             if name in ("cpu", "memory") or name.startswith("hugepages-"):
                 total[name] = amount
     if spec.overhead:
-        _add(total, parse_resources(spec.overhead))
-    total["pods"] = 1
-    return {name: amount for name, amount in total.items() if amount}
+        _add(total, parse_thousandths(spec.overhead))
+    total["pods"] = 1000
+    return {name: amount if name == "cpu" else -(-amount // 1000) for name, amount in total.items() if amount}
 
 
 def _declared(container: Container) -> Amounts:
-    return parse_resources(container.resources.requests) if container.resources else {}
+    return parse_thousandths(container.resources.requests) if container.resources else {}
 
 
 def _running_request(container: Container, status: ContainerStatus | None, infeasible: bool) -> Amounts:
     """While a resize is under way a container may hold its old size or its new one, so count the larger."""
     if status is None:
         return _declared(container)
-    held = parse_resources(status.allocated_resources)
+    held = parse_thousandths(status.allocated_resources)
     if status.resources is not None:
-        _raise(held, parse_resources(status.resources.requests))
+        _raise(held, parse_thousandths(status.resources.requests))
         if infeasible:
             return held
     return _raise(held, _declared(container))

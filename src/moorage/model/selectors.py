@@ -1,6 +1,7 @@
 """Label selectors."""
 
 import re
+from collections.abc import Iterable, Mapping
 
 from moorage.model.objects import LabelSelector, Requirement
 
@@ -10,6 +11,10 @@ _INTEGER = re.compile(r"[+-]?[0-9]{1,19}")
 def requirements_of(selector: LabelSelector) -> tuple[Requirement, ...]:
     labels = (Requirement(key, "In", (value,)) for key, value in sorted(selector.match_labels.items()))
     return (*labels, *selector.match_expressions)
+
+
+def matches(labels: Mapping[str, str], requirements: Iterable[Requirement]) -> bool:
+    return all(satisfies(labels.get(each.key), each) for each in requirements)
 
 
 def satisfies(value: str | None, requirement: Requirement) -> bool:

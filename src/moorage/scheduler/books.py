@@ -2,7 +2,7 @@
 
 Facts come in and mark what they touch as stale; `settle` derives the rest, in three stages: pods join
 their applications, applications find their homes, and pods are posted to the ledger. A pod's charge is
-always worked out afresh by `_charge`, never adjusted, so settled books equal those of a cold start.
+always worked out afresh by `charge`, never adjusted, so settled books equal those of a cold start.
 """
 
 from collections.abc import Callable
@@ -90,6 +90,11 @@ class Books:
             self.queues.resolve(queue)
         return True
 
+    def set_namespace_labels(self, name: str, labels: dict[str, str] | None) -> None:
+        if self._repulsions.set_labels(name, labels):
+            for key in self.apps.by_namespace.get(name, ()):
+                self._unposted.extend(self.apps.by_key[key].pods)
+
     def set_node(self, name: str, node: NodeFacts | None) -> None:
         if self.nodes.set(name, node):
             self._changed_nodes[name] = None
@@ -122,6 +127,13 @@ class Books:
         self.apps.move(task.pod, task.membership, None)
         self.ledger.set(uid, None)
         self._posted(uid)
+
+    def rebuild(self, ledger: Ledger) -> None:
+        """Go on from a ledger that was worked out afresh."""
+        self.ledger.adopt(ledger)
+        for name in self.nodes.facts:
+            self.nodes.refresh(name)
+            self._changed_nodes[name] = None
 
     def touch(self, task: Task) -> None:
         """Call this after changing a task."""
@@ -204,17 +216,27 @@ class Books:
             home = self.ready_home(task)
             if home is None or home.stamp != task.wanted:
                 task.wanted = None
-        self.ledger.set(task.pod.uid, self._charge(task))
+        self.ledger.set(task.pod.uid, self.charge(task.pod.uid))
         self._posted(task.pod.uid)
 
-    def _charge(self, task: Task) -> Charge | None:
+    def keys(self) -> list[str]:
+        """Return every key that may have a charge."""
+        return list(self.tasks)
+
+    def charge(self, key: str) -> Charge | None:
+        """Work out from the facts what the ledger should hold under a key."""
+        task = self.tasks.get(key)
+        if task is None:
+            return None
         pod, payer = task.pod, self._payer(task)
         resources = pod.shape.resources
         if pod.node:
             return Charge(Stage.BOUND, payer, resources, pod.node, pod.shape.ports)
         if task.flight is not None:
             return Charge(Stage.IN_FLIGHT, payer, resources, task.flight.node, pod.shape.ports)
-        return Charge(Stage.WANTED if task.wanted else Stage.WAITING, payer, resources) if payer else None
+        if task.wanted is not None:
+            return Charge(Stage.WANTED, payer, resources, priority=pod.priority)
+        return Charge(Stage.WAITING, payer, resources) if payer else None
 
     def _payer(self, task: Task) -> Stamp | None:
         if task.membership is None:

@@ -7,10 +7,12 @@ from moorage.model.events import Deleted, Event, Outcome, Synced, Upserted, Watc
 from moorage.model.kinds import CONFIG_MAP, NAMESPACE, NODE, POD
 from moorage.model.objects import Namespace, Node, Object, Pod
 from moorage.model.quantity import QuantityError
+from moorage.scheduler.config.configmaps import CONFIGS
 from moorage.scheduler.config.namespaces import read_namespace
 from moorage.scheduler.config.source import ConfigSource
 from moorage.scheduler.cycle import Cycle
 from moorage.scheduler.effort import Effort
+from moorage.scheduler.health import HealthCheck
 from moorage.scheduler.identity import PREFIX, doubts
 from moorage.scheduler.nodes import read_node
 from moorage.scheduler.pods import PodFacts, read_pod
@@ -19,7 +21,7 @@ from moorage.scheduler.shapes import Shapes
 SCHEDULER_NAMES = ("yunikorn", "moorage")
 PODS, NODES, NAMESPACES = Watch(POD), Watch(NODE), Watch(NAMESPACE)
 # A step takes some tens of microseconds.
-STEPS_PER_DECISION = 2000
+STEPS_PER_DECISION = 3000
 
 
 class Scheduler:
@@ -34,6 +36,7 @@ class Scheduler:
         self.source = ConfigSource(namespace)
         self.cycle = Cycle(self._notices)
         self.books = self.cycle.books
+        self.health = HealthCheck(self.books, Ref(CONFIG_MAP, namespace, CONFIGS), self._notices)
         self.watches: tuple[Watch, ...] = (*self.source.watches, NAMESPACES, NODES, PODS)
         self._unsynced = set(self.watches)
         self._unfinished = False
@@ -66,7 +69,8 @@ class Scheduler:
         if self.source.config is not None and self.source.config is not self.books.config:
             self.books.set_config(self.source.config)
         self.cycle.run(effort)
-        self._unfinished = effort.exhausted
+        rebuilt = self.books.settled and self.health.run(Effort(now, 0, self._steps))
+        self._unfinished = effort.exhausted or rebuilt
         self.caught_up = self.caught_up or self.books.settled
         commands = [*effort.commands, *self._notices]
         self._notices.clear()
@@ -75,7 +79,7 @@ class Scheduler:
     def next_wakeup(self) -> float | None:
         if self._unfinished:
             return 0.0
-        times = (self.source.next_wakeup(), self.cycle.next_wakeup())
+        times = (self.source.next_wakeup(), self.cycle.next_wakeup(), self.health.next_wakeup())
         return min((time for time in times if time is not None), default=None)
 
     def rate(self) -> tuple[float, int]:
@@ -90,6 +94,7 @@ class Scheduler:
             elif isinstance(obj, Node):
                 self.books.set_node(meta.name, read_node(obj))
             elif isinstance(obj, Namespace):
+                self.books.set_namespace_labels(meta.name, meta.labels)
                 namespace = read_namespace(meta.annotations)
                 if self.books.set_namespace(meta.name, namespace):
                     self._warn(Ref.to(NAMESPACE, meta), "InvalidAnnotation", namespace.problems)
@@ -116,6 +121,7 @@ class Scheduler:
             self.books.set_node(name, None)
         elif watch.kind == NAMESPACE:
             self.books.set_namespace(name, None)
+            self.books.set_namespace_labels(name, None)
 
     def _warn(self, target: Ref, reason: str, messages: Collection[str]) -> None:
         self._notices.extend(Notify(target, reason, message, warning=True) for message in messages)

@@ -24,7 +24,7 @@ class Cycle:
         self.writes = Writes()
         self.binder = Binder(books, self.writes, notices)
         self._upkeep = Upkeep(books, self.writes, notices, self.refusal)
-        self._line = Line(books, self.finder.fits_somewhere, planned=False)
+        self._line = Line(books, self.finder.fits_somewhere)
         self._demand = Demand(books, self._upkeep.review)
 
     def run(self, effort: Effort) -> None:
@@ -67,7 +67,7 @@ class Cycle:
 
     def _place(self, effort: Effort) -> bool:
         """Bind pods in order. Return whether none is left that could be."""
-        while self._settle(effort):
+        while self._settle(effort) and self._line.refresh(effort):
             batch = self._line.head()
             if batch is None:
                 return True

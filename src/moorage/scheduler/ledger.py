@@ -14,7 +14,7 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-from moorage.scheduler.containers import Tally
+from moorage.scheduler.containers import Backlog, Tally
 from moorage.scheduler.resources import Amounts, Resources, adjust
 from moorage.scheduler.shapes import Port
 from moorage.scheduler.stamps import Stamp, lineage
@@ -36,6 +36,8 @@ class Charge(Struct, frozen=True, gc=False):
     # Empty until the pod takes room.
     node: str = ""
     ports: tuple[Port, ...] = ()
+    # Of a wanted pod.
+    priority: int = 0
 
 
 class AccountKey(NamedTuple):
@@ -47,26 +49,36 @@ class AccountKey(NamedTuple):
 
 
 class Account:
-    __slots__ = ("payers", "pending", "running", "used", "wanted", "wanting")
+    __slots__ = ("payers", "pending", "planned_apps", "running", "used", "wanted_at")
 
     def __init__(self) -> None:
         self.used: Amounts = {}
         # Kept for queues and applications only. It includes what is wanted.
         self.pending: Amounts = {}
-        self.wanted: Amounts = {}
-        # The applications that take room.
+        # By priority: the total of the wanted charges, and their keys, oldest first.
+        self.wanted_at: dict[int, tuple[Amounts, dict[str, None]]] = {}
+        # The applications that take room, and those together with the ones that want some.
         self.running: Tally[str] = Tally()
-        # The keys of the wanted charges, by payer, oldest first.
-        self.wanting: dict[Stamp, dict[str, None]] = {}
+        self.planned_apps: Tally[str] = Tally()
         self.payers = 0
+
+    def wanted(self, least_priority: int | None = None) -> Amounts:
+        total: Amounts = {}
+        for priority, (amounts, _) in self.wanted_at.items():
+            if least_priority is None or priority >= least_priority:
+                adjust(total, amounts.items(), 1)
+        return total
 
     def planned(self) -> Amounts:
         """Return what would be used if every wanted pod had a node."""
-        if not self.wanted:
-            return self.used
-        total = dict(self.used)
-        adjust(total, self.wanted.items(), 1)
+        total = self.wanted()
+        adjust(total, self.used.items(), 1)
         return total
+
+    def last_wanted_first(self) -> Iterator[str]:
+        """Yield the keys of the wanted charges, lowest priority first and then newest."""
+        for priority in sorted(self.wanted_at):
+            yield from reversed(self.wanted_at[priority][1])
 
 
 class NodeAccount:
@@ -83,14 +95,14 @@ class NodeAccount:
 class _Tab:
     """The accounts that one payer's charges go to."""
 
-    __slots__ = ("accounts", "charges", "placed", "wanted", "with_pending")
+    __slots__ = ("accounts", "charges", "placed", "planned", "with_pending")
 
     def __init__(self, accounts: tuple[Account, ...], with_pending: int) -> None:
         self.accounts = accounts
         self.with_pending = accounts[:with_pending]
         self.charges = 0
         self.placed = 0
-        self.wanted: dict[str, None] = {}
+        self.planned = 0
 
 
 _NO_ACCOUNT = Account()
@@ -118,6 +130,8 @@ class Ledger:
         self._tabs: dict[Stamp, _Tab] = {}
         self._changed_nodes: dict[str, bool] = {}
         self._changed_payers: dict[Stamp, bool] = {}
+        # While a health check is under way, the keys that have changed under it.
+        self.journal: Backlog[str] | None = None
 
     def account(self, key: AccountKey) -> Account:
         return self.accounts.get(key, _NO_ACCOUNT)
@@ -125,16 +139,17 @@ class Ledger:
     def node(self, name: str) -> NodeAccount:
         return self.nodes.get(name, _NO_NODE)
 
-    def wanted_under(self, key: AccountKey) -> Iterator[str]:
-        """Yield the keys of an account's wanted charges, newest first."""
-        for keys in reversed(self.account(key).wanting.values()):
-            yield from reversed(keys)
+    def takes_room(self, payer: Stamp, *, planned: bool) -> bool:
+        tab = self._tabs.get(payer)
+        return tab is not None and bool(tab.planned if planned else tab.placed)
 
     def set(self, key: str, charge: Charge | None) -> None:
         """Take out the charge that `key` had, and put this one in."""
         old = self.charges.get(key)
         if charge == old:
             return
+        if self.journal is not None:
+            self.journal.add(key)
         if charge is None:
             del self.charges[key]
         else:
@@ -148,6 +163,16 @@ class Ledger:
             self._apply(key, charge, 1)
         if old is not None:
             self._close(old.payer)
+
+    def adopt(self, other: "Ledger") -> None:
+        """Replace everything with the contents of another ledger, and report all of it as changed."""
+        self._changed_nodes.update(dict.fromkeys((*self.nodes, *other.nodes), True))
+        self._changed_payers.update(dict.fromkeys((*self._tabs, *other._tabs), True))
+        self.charges, self.accounts, self.nodes = other.charges, other.accounts, other.nodes
+        self._tabs = other._tabs
+
+    def has_news_of(self, node: str) -> bool:
+        return node in self._changed_nodes
 
     def take_changes(self) -> tuple[dict[str, bool], dict[Stamp, bool]]:
         """Return the nodes and payers whose totals changed since the last call, and if they gave room up."""
@@ -164,25 +189,27 @@ class Ledger:
         if payer is None:
             return
         self._changed_payers[payer] = freed or self._changed_payers.get(payer, False)
-        tab = self._tabs[payer]
+        tab, edge = self._tabs[payer], 1 if sign > 0 else 0
         if charge.node:
             tab.placed += sign
-            started_or_stopped = tab.placed == (1 if sign > 0 else 0)
             for account in tab.accounts:
                 adjust(account.used, resources, sign)
-                if started_or_stopped:
+                if tab.placed == edge:
                     account.running.count(payer.app, sign)
-            return
-        for account in tab.with_pending:
-            adjust(account.pending, resources, sign)
+        else:
+            for account in tab.with_pending:
+                adjust(account.pending, resources, sign)
         if charge.stage is Stage.WANTED:
-            _mark(tab.wanted, key, sign)
             for account in tab.accounts:
-                adjust(account.wanted, resources, sign)
-                if tab.wanted:
-                    account.wanting[payer] = tab.wanted
-                else:
-                    del account.wanting[payer]
+                total, keys = account.wanted_at.setdefault(charge.priority, ({}, {}))
+                adjust(total, resources, sign)
+                _mark(keys, key, sign)
+                if not keys:
+                    del account.wanted_at[charge.priority]
+        if charge.stage is not Stage.WAITING:
+            tab.planned += sign
+            for account in tab.accounts if tab.planned == edge else ():
+                account.planned_apps.count(payer.app, sign)
 
     def _apply_to_node(self, key: str, charge: Charge, sign: int) -> None:
         node = self.nodes.get(charge.node)
@@ -223,7 +250,6 @@ class Ledger:
         for key, account in zip(_keys(payer), tab.accounts, strict=True):
             account.payers -= 1
             if not account.payers:
-                assert not any((account.used, account.pending, account.wanted, account.running)), key
                 del self.accounts[key]
 
 

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from moorage.scheduler.config.schema import WILDCARD, Quota
-from moorage.scheduler.ledger import Account, AccountKey, Ledger
+from moorage.scheduler.ledger import AccountKey, Ledger
 from moorage.scheduler.queues import Queue, QueueTree
 from moorage.scheduler.refusals import OverLimit, TooManyApplications
-from moorage.scheduler.resources import Resources
+from moorage.scheduler.resources import Amounts, Resources
 from moorage.scheduler.stamps import Stamp
 
 QuotaRefusal = OverLimit | TooManyApplications
@@ -45,20 +45,19 @@ def quota_of(tree: QueueTree, account: AccountKey) -> Quota | None:
     return queue.config.group_limits.get(account.name)
 
 
-def over_limit(ledger: Ledger, limit: Limit, resources: Resources, *, planned: bool) -> OverLimit | None:
-    """Say which resource `limit` has too little of. With `planned`, wanted pods count as if they ran.
+def over_limit(ledger: Ledger, limit: Limit, resources: Resources, wanted: Amounts) -> OverLimit | None:
+    """Say which resource `limit` has too little of, once `wanted` is set aside.
 
     Only requested resources count, so a queue left above a newly lowered GPU limit can still start work
     that needs no GPU.
     """
-    account = ledger.account(limit.account)
+    used = ledger.account(limit.account).used
     for resource, needed in resources:
         most = limit.quota.max.get(resource)
-        if most is not None:
-            used = account.used.get(resource, 0)
-            wanted = account.wanted.get(resource, 0) if planned else 0
-            if used + wanted + needed > most:
-                return OverLimit(limit.account, resource, most, needed, used, wanted)
+        if most is not None and used.get(resource, 0) + wanted.get(resource, 0) + needed > most:
+            return OverLimit(
+                limit.account, resource, most, needed, used.get(resource, 0), wanted.get(resource, 0)
+            )
     return None
 
 
@@ -68,14 +67,10 @@ def too_many_apps(ledger: Ledger, limit: Limit, app: str, *, planned: bool) -> T
     if not most:
         return None
     account = ledger.account(limit.account)
-    wanting = apps_only_wanting(account) if planned else {}
-    if app in account.running or app in wanting or len(account.running) + len(wanting) < most:
+    counted, running = account.planned_apps if planned else account.running, len(account.running)
+    if app in counted or len(counted) < most:
         return None
-    return TooManyApplications(limit.account, most, len(account.running), len(wanting))
-
-
-def apps_only_wanting(account: Account) -> dict[str, Stamp]:
-    return {payer.app: payer for payer in account.wanting if payer.app not in account.running}
+    return TooManyApplications(limit.account, most, running, len(counted) - running)
 
 
 def _user_quota(queue: Queue, user: str) -> Quota | None:

@@ -1,29 +1,33 @@
 """The line: waiting pods in scheduling order, with the blocked ones asleep.
 
-Pods of one application with the same shape and priority form a batch, since what stops one stops all.
-A batch is in one of two states:
+A batch is the pods of one application with the same shape and priority. A cohort is the batches that
+anything would stop alike: same queue, shape, user and group. A cohort is in one of two states:
 
-- Awake: in a tree of heaps (queues, applications, batches), whose leftmost leaf goes next.
-- Asleep: on a waitlist, with the other batches of its queue that the same thing stops in the same way.
+- Awake: in the tree whose first member goes next.
+- Asleep: in the tree of a waitlist, with the cohorts that the same thing stops in the same way.
 
-When a blocker eases, only the first batch of each waitlist wakes. Once that one has had its turn the
-waitlist is checked again, so freeing room for one pod costs the same however many wait for it.
+When a blocker eases its waitlist opens, and wakes only its first cohort. It wakes the next when that one
+goes back to sleep or the order changes, and closes once the blocker holds again. So freeing room for one
+pod costs the same however many pods, applications and queues wait for it.
 
-Invariant: when nothing is awake, every waitlist's blocker still holds.
+Invariant: when nothing is awake, every waitlist's blocker holds.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Iterator
 
 from msgspec import Struct
 
 from moorage.scheduler.applications import Home
 from moorage.scheduler.books import Books
+from moorage.scheduler.config.schema import Quota
 from moorage.scheduler.containers import Backlog, Heap
+from moorage.scheduler.effort import Effort
 from moorage.scheduler.ledger import AccountKey, app_key
 from moorage.scheduler.limits import Limit, QuotaRefusal, limits_of, over_limit, quota_of, too_many_apps
 from moorage.scheduler.ordering import Rank, app_rank, pod_rank, queue_rank
 from moorage.scheduler.pods import PodFacts
 from moorage.scheduler.queues import Queue
+from moorage.scheduler.ranking import Ranks, Tree
 from moorage.scheduler.resources import Amounts
 from moorage.scheduler.shapes import Shape
 
@@ -39,119 +43,150 @@ NODES = Blocker()
 
 
 class Batch:
-    __slots__ = ("asleep_on", "lane", "pods", "priority", "shape", "woken_from")
+    __slots__ = ("cohort", "home", "pods", "priority", "shape")
 
-    def __init__(self, lane: "_Lane", shape: Shape, priority: int) -> None:
-        self.lane = lane
+    def __init__(self, home: Home, shape: Shape, priority: int) -> None:
+        self.home = home
         self.shape = shape
         self.priority = priority
         self.pods: Heap[str] = Heap()
-        self.asleep_on: _Waitlist | None = None
-        self.woken_from: _Waitlist | None = None
-
-    @property
-    def home(self) -> Home:
-        return self.lane.home
+        self.cohort: Cohort | None = None
 
     @property
     def blocker(self) -> Blocker | None:
-        return self.asleep_on.blocker if self.asleep_on else None
+        waitlist = self.cohort and self.cohort.asleep_on
+        return waitlist.blocker if waitlist else None
+
+    def uids(self) -> Iterator[str]:
+        return iter(self.pods)
+
+
+class Cohort:
+    __slots__ = ("asleep_on", "batches", "key", "last_blocker", "parent", "woken_from")
+
+    def __init__(self, key: Hashable, queue: Queue) -> None:
+        self.key = key
+        self.parent = queue
+        self.batches: Heap[Batch] = Heap()
+        self.asleep_on: _Waitlist | None = None
+        self.woken_from: _Waitlist | None = None
+        self.last_blocker: Blocker | None = None
+
+    def uids(self) -> Iterator[str]:
+        return (uid for batch in self.batches for uid in batch.pods)
 
 
 class _Lane:
     """One application's batches."""
 
-    __slots__ = ("account", "awake", "batches", "home", "rank", "without_slot")
+    __slots__ = ("account", "batches", "changed", "home", "rank", "standing")
 
     def __init__(self, home: Home) -> None:
         self.home = home
         self.account = app_key(home.stamp.app)
         self.rank: Rank = ()
+        self.standing: bool | str = False
         self.batches: dict[tuple[Shape, int], Batch] = {}
-        self.awake: Heap[Batch] = Heap()
-        self.without_slot: dict[Batch, None] = {}
-
-
-_WaitlistKey = tuple[Queue, Shape | None]
+        self.changed: dict[Batch, None] = {}
 
 
 class _Waitlist:
-    __slots__ = ("batches", "blocker", "cause", "key")
+    __slots__ = ("blocker", "cause", "cohorts", "key")
 
-    def __init__(self, blocker: Blocker, cause: AccountKey | None, key: _WaitlistKey) -> None:
+    def __init__(
+        self, blocker: Blocker, cause: AccountKey | None, key: tuple[Shape | None, int], cohorts: Tree[Cohort]
+    ) -> None:
         self.blocker = blocker
         self.cause = cause
         self.key = key
-        # A batch's rank here may be better than its true one, never worse.
-        self.batches: Heap[Batch] = Heap()
+        self.cohorts = cohorts
 
 
 class Line:
-    def __init__(self, books: Books, fits_somewhere: Callable[[Shape], bool], *, planned: bool) -> None:
-        """With `planned`, wanted pods count against quotas and shares as if they ran."""
+    def __init__(
+        self,
+        books: Books,
+        fits_somewhere: Callable[[Shape], bool],
+        *,
+        planned: bool = False,
+        reblocked: Callable[[Batch | Cohort], object] = lambda pods: None,
+    ) -> None:
+        """With `planned`, wanted pods count as if they ran. `reblocked` hears of changes of blocker."""
         self._books = books
         self._fits_somewhere = fits_somewhere
         self._planned = planned
+        self._reblocked = reblocked
         self.batch_of: dict[str, Batch] = {}
         self._lanes: dict[Home, _Lane] = {}
-        self._awake: dict[Queue, Heap[Queue | _Lane]] = {}
-        self._waitlists: dict[AccountKey | None, dict[_WaitlistKey, _Waitlist]] = {}
-        self._unranked_lanes: dict[_Lane, None] = {}
-        self._unranked_queues: dict[Queue, None] = {}
+        self._cohorts: dict[Hashable, Cohort] = {}
+        self._ranks: Ranks[Cohort] = Ranks(self._rank)
+        self._awake = Tree(books.queues.root, self._ranks)
+        self._waitlists: dict[AccountKey | None, dict[tuple[Shape | None, int], _Waitlist]] = {}
+        self._open: dict[_Waitlist, None] = {}
         self._unchecked: Backlog[_Waitlist] = Backlog()
+        self._stale_lanes: Backlog[_Lane] = Backlog()
+        self._reordered = False
         self._tree_version = books.queues.version
         self._capacity = dict(books.nodes.capacity)
 
     def add(self, pod: PodFacts, home: Home) -> None:
-        """Put a pod in line. It joins its batch asleep if that one sleeps."""
+        """Put a pod in line. It joins its cohort asleep if that one sleeps."""
         lane = self._lanes.get(home)
         if lane is None:
             lane = self._lanes[home] = _Lane(home)
         batch = lane.batches.get((pod.shape, pod.priority))
         if batch is None:
-            batch = lane.batches[pod.shape, pod.priority] = Batch(lane, pod.shape, pod.priority)
+            batch = lane.batches[pod.shape, pod.priority] = Batch(home, pod.shape, pod.priority)
         self.batch_of[pod.uid] = batch
         batch.pods.set(pod.uid, pod_rank(pod))
-        if batch.asleep_on is None:
-            lane.awake.set(batch, batch.pods.first_rank())
-        else:
-            batch.asleep_on.batches.set(batch, _waitlist_rank(batch))
-        self._unranked_lanes[lane] = None
+        lane.changed[batch] = None
+        self._stale_lanes.add(lane)
 
     def remove(self, uid: str) -> None:
         batch = self.batch_of.pop(uid)
-        lane = batch.lane
+        lane = self._lanes[batch.home]
         batch.pods.discard(uid)
-        self._unranked_lanes[lane] = None
-        self._end_turn(batch)
-        if batch.pods:
-            if batch.asleep_on is None:
-                lane.awake.set(batch, batch.pods.first_rank())
-            return
-        self._unlist(batch)
-        lane.awake.discard(batch)
-        del lane.batches[batch.shape, batch.priority]
+        lane.changed[batch] = None
+        self._stale_lanes.add(lane)
+        if not batch.pods:
+            self._leave_cohort(batch)
+            del lane.batches[batch.shape, batch.priority], lane.changed[batch]
         if not lane.batches:
             del self._lanes[lane.home]
+            self._stale_lanes.discard(lane)
+            self.rerank_queue(lane.home.queue)
+
+    def refresh(self, effort: Effort) -> bool:
+        """Bring the order up to date and wake what has eased. Return whether that is done."""
+        books = self._books
+        if self._tree_version != books.queues.version:
+            self._queues_changed()
+        if self._capacity != books.nodes.capacity:
+            self._capacity = dict(books.nodes.capacity)
+            self._rerank_all_queues()
+        while self._stale_lanes:
+            if not effort.step():
+                return False
+            self._refresh_lane(self._stale_lanes.take())
+        if self._reordered:
+            self._reordered = False
+            self._unchecked.extend(self._open)
+        while self._unchecked:
+            if not effort.step():
+                return False
+            self._check(self._unchecked.take())
+        return True
 
     def head(self) -> Batch | None:
-        """Return the awake batch whose turn it is. The caller must take a pod from it or put it to sleep."""
-        self.refresh()
-        heap = self._awake.get(self._books.queues.root)
-        while heap is not None:
-            first = heap.first()
-            if isinstance(first, _Lane):
-                return first.awake.first()
-            heap = self._awake[first]
-        return None
+        """Return the batch whose turn it is, after `refresh`. Take a pod from it or put it to sleep."""
+        return self._awake.first().batches.first() if self._awake else None
 
     def quota_blocker(self, batch: Batch) -> Blocker | None:
         """Return the nearest limit that stops the batch's next pod."""
-        ledger, home = self._books.ledger, batch.home
-        for limit in limits_of(home.queue, home.stamp):
-            if over_limit(ledger, limit, batch.shape.resources, planned=self._planned):
+        for limit in limits_of(batch.home.queue, batch.home.stamp):
+            if self._over_limit(batch, limit):
                 return Blocker(limit)
-            if too_many_apps(ledger, limit, home.stamp.app, planned=self._planned):
+            if too_many_apps(self._books.ledger, limit, batch.home.stamp.app, planned=self._planned):
                 return Blocker(limit, slots=True)
         return None
 
@@ -161,20 +196,21 @@ class Line:
             return too_many_apps(
                 self._books.ledger, blocker.limit, batch.home.stamp.app, planned=self._planned
             )
-        return over_limit(self._books.ledger, blocker.limit, batch.shape.resources, planned=self._planned)
+        return self._over_limit(batch, blocker.limit)
 
     def sleep(self, batch: Batch, blocker: Blocker) -> None:
-        lane = batch.lane
-        self._end_turn(batch)
+        """Put the batch to sleep, and with it its whole cohort."""
+        cohort = batch.cohort
+        assert cohort is not None
         cause = blocker.limit.account if blocker.limit else None
-        key = (lane.home.queue, None if blocker.slots else batch.shape)
+        key = (None, 0) if blocker.slots else (batch.shape, batch.priority if self._planned else 0)
         waitlists = self._waitlists.setdefault(cause, {})
-        batch.asleep_on = waitlists.get(key) or waitlists.setdefault(key, _Waitlist(blocker, cause, key))
-        batch.asleep_on.batches.set(batch, _waitlist_rank(batch))
-        lane.awake.discard(batch)
-        if blocker.slots:
-            lane.without_slot[batch] = None
-        self._unranked_lanes[lane] = None
+        if key not in waitlists:
+            waitlists[key] = _Waitlist(blocker, cause, key, Tree(self._books.queues.root, self._ranks))
+        waitlists[key].cohorts.add(cohort)
+        self._lift(cohort)
+        cohort.asleep_on = waitlists[key]
+        self._note_blocker(cohort, blocker)
 
     def accounts_eased(self, accounts: Iterable[AccountKey]) -> None:
         for account in accounts:
@@ -182,7 +218,7 @@ class Line:
                 self._unchecked.extend(self._waitlists[account].values())
 
     def nodes_eased(self, might_fit: Callable[[Shape], bool]) -> None:
-        for (_, shape), waitlist in self._waitlists.get(None, {}).items():
+        for (shape, _), waitlist in self._waitlists.get(None, {}).items():
             if shape is not None and might_fit(shape):
                 self._unchecked.add(waitlist)
 
@@ -192,119 +228,132 @@ class Line:
 
     def rerank_app(self, home: Home) -> None:
         if home in self._lanes:
-            self._unranked_lanes[self._lanes[home]] = None
+            self._stale_lanes.add(self._lanes[home])
 
     def rerank_queue(self, queue: Queue) -> None:
-        if self._awake:
-            self._unranked_queues[queue] = None
+        if self._lanes:
+            self._reordered = True
+            for level in queue.lineage:
+                self._ranks.expire(level)
 
-    def refresh(self) -> None:
-        """Wake what has eased, and bring the order up to date."""
-        books = self._books
-        if self._tree_version != books.queues.version:
-            self._queues_changed()
-        if self._capacity != books.nodes.capacity:
-            self._capacity = dict(books.nodes.capacity)
-            self._unranked_queues.update(dict.fromkeys(self._awake))
-        self._rank_lanes()
-        if self._unchecked:
-            while self._unchecked:
-                self._check(self._unchecked.take())
-            self._rank_lanes()
-        queues, self._unranked_queues = self._unranked_queues, {}
-        for queue in queues:
-            self._rank_lineage(queue)
+    def _rerank_all_queues(self) -> None:
+        self._reordered = True
+        self._ranks.expire_queues()
+
+    def _over_limit(self, batch: Batch, limit: Limit) -> QuotaRefusal | None:
+        """Within its own queue, a pod need not leave room for wanted pods of lower priority."""
+        ledger = self._books.ledger
+        wanted: Amounts = {}
+        if self._planned:
+            own_queue = limit.account.queue == batch.home.queue.path
+            wanted = ledger.account(limit.account).wanted(batch.priority if own_queue else None)
+        return over_limit(ledger, limit, batch.shape.resources, wanted)
 
     def _queues_changed(self) -> None:
         tree = self._books.queues
         seen, self._tree_version = self._tree_version, tree.version
-        for cause, waitlists in list(self._waitlists.items()):
-            for waitlist in list(waitlists.values()):
-                limit = waitlist.blocker.limit
-                if cause is not None and limit is not None and limit.quota != quota_of(tree, cause):
-                    for batch in list(waitlist.batches):
-                        self._wake(batch)
-        for lane in self._lanes.values():
-            if lane.home.queue.version > seen:
-                self._unranked_lanes[lane] = None
-        self._unranked_queues.update(dict.fromkeys(self._awake))
+        for cause, waitlists in self._waitlists.items():
+            limit = cause and Limit(cause, quota_of(tree, cause) or Quota())
+            for waitlist in waitlists.values():
+                if waitlist.blocker.limit != limit:
+                    waitlist.blocker = Blocker(limit, waitlist.blocker.slots)
+                    self._unchecked.add(waitlist)
+                    for cohort in waitlist.cohorts.leaves():
+                        self._note_blocker(cohort, waitlist.blocker)
+        self._stale_lanes.extend(lane for home, lane in self._lanes.items() if home.queue.version > seen)
+        self._rerank_all_queues()
+
+    def _note_blocker(self, cohort: Cohort, blocker: Blocker) -> None:
+        if cohort.last_blocker not in (None, blocker):
+            self._reblocked(cohort)
+        cohort.last_blocker = blocker
 
     def _check(self, waitlist: _Waitlist) -> None:
-        batches = waitlist.batches
-        if not batches or self._holds(batches.first(), waitlist.blocker):
+        self._open.pop(waitlist, None)
+        if not waitlist.cohorts:
             return
-        while batches.first_rank() != (rank := _waitlist_rank(batches.first())):
-            batches.set(batches.first(), rank)
-        batch = batches.first()
-        self._wake(batch)
-        batch.woken_from = waitlist
+        cohort, blocker = waitlist.cohorts.first(), waitlist.blocker
+        batch = cohort.batches.first()
+        if self.quota_refusal(batch, blocker) if blocker.limit else not self._fits_somewhere(batch.shape):
+            return
+        self._open[waitlist] = None
+        self._wake(cohort)
+        cohort.woken_from = waitlist
 
-    def _holds(self, batch: Batch, blocker: Blocker) -> bool:
-        if blocker.limit is None:
-            return not self._fits_somewhere(batch.shape)
-        return self.quota_refusal(batch, blocker) is not None
+    def _wake(self, cohort: Cohort) -> None:
+        self._awake.add(cohort)
+        self._lift(cohort)
 
-    def _wake(self, batch: Batch) -> None:
-        self._unlist(batch)
-        batch.lane.awake.set(batch, batch.pods.first_rank())
-        self._unranked_lanes[batch.lane] = None
-
-    def _unlist(self, batch: Batch) -> None:
-        waitlist, batch.asleep_on = batch.asleep_on, None
+    def _lift(self, cohort: Cohort) -> None:
+        """Take a cohort out of the tree that it is listed as being in."""
+        waitlist, cohort.asleep_on = cohort.asleep_on, None
         if waitlist is None:
+            self._awake.remove(cohort)
+            if cohort.woken_from is not None:
+                self._unchecked.add(cohort.woken_from)
+                cohort.woken_from = None
             return
-        batch.lane.without_slot.pop(batch, None)
-        waitlist.batches.discard(batch)
-        if not waitlist.batches:
+        waitlist.cohorts.remove(cohort)
+        if not waitlist.cohorts:
+            self._open.pop(waitlist, None)
             del self._waitlists[waitlist.cause][waitlist.key]
             if not self._waitlists[waitlist.cause]:
                 del self._waitlists[waitlist.cause]
 
-    def _end_turn(self, batch: Batch) -> None:
-        if batch.woken_from is not None:
-            self._unchecked.add(batch.woken_from)
-            batch.woken_from = None
+    def _refresh_lane(self, lane: _Lane) -> None:
+        home, changed = lane.home, lane.changed
+        rank, standing = app_rank(home, self._usage(lane.account)), self._standing(lane)
+        # What an application that has a slot in only some accounts may do can change with any of its pods.
+        regroup = standing != lane.standing or isinstance(standing, str)
+        batches = lane.batches.values() if regroup or rank != lane.rank else changed
+        lane.rank, lane.standing, lane.changed = rank, standing, {}
+        for batch in batches:
+            if regroup and batch.cohort is not None:
+                self._leave_cohort(batch)
+                self._reblocked(batch)
+            self._join_cohort(batch, lane)
+        self.rerank_queue(home.queue)
 
-    def _rank_lanes(self) -> None:
-        while self._unranked_lanes:
-            lane, _ = self._unranked_lanes.popitem()
-            # An application that has started no longer needs a slot, however many others do.
-            for batch in list(lane.without_slot):
-                if batch.asleep_on and not self._holds(batch, batch.asleep_on.blocker):
-                    self._wake(batch)
-            before, lane.rank = lane.rank, app_rank(lane.home, self._usage(lane.account))
-            if lane.rank < before:
-                for batch in lane.batches.values():
-                    if batch.asleep_on is not None:
-                        batch.asleep_on.batches.set(batch, _waitlist_rank(batch))
-            self._place(lane.home.queue, lane, lane.rank if lane.awake else None)
-            self._unranked_queues[lane.home.queue] = None
+    def _standing(self, lane: _Lane) -> bool | str:
+        """Say whether the application has its `maxapplications` slots: all, none, or else its own key."""
+        ledger, stamp = self._books.ledger, lane.home.stamp
+        if ledger.takes_room(stamp, planned=self._planned):
+            return True
+        account = ledger.account(lane.account)
+        return stamp.app if (account.planned_apps if self._planned else account.running) else False
 
-    def _rank_lineage(self, queue: Queue) -> None:
-        while queue.parent is not None:
-            rank = None
-            if queue in self._awake:
-                pending = self._books.ledger.account(queue.key).pending
-                rank = queue_rank(queue, self._usage(queue.key), pending, self._capacity)
-            self._place(queue.parent, queue, rank)
-            queue = queue.parent
+    def _join_cohort(self, batch: Batch, lane: _Lane) -> None:
+        cohort, home = batch.cohort, lane.home
+        if cohort is None:
+            priority = batch.priority if self._planned else 0
+            key = (home.queue, batch.shape, home.stamp.user, home.stamp.group, lane.standing, priority)
+            cohort = self._cohorts.get(key)
+            if cohort is None:
+                cohort = self._cohorts[key] = Cohort(key, home.queue)
+            batch.cohort = cohort
+        new = not cohort.batches
+        cohort.batches.set(batch, (lane.rank, batch.pods.first_rank()))
+        self._ranks.expire(cohort)
+        if new:
+            self._awake.add(cohort)
 
-    def _place(self, queue: Queue, member: Queue | _Lane, rank: Rank | None) -> None:
-        """Give a member its rank in a queue's heap, or with None take it out."""
-        heap = self._awake.get(queue)
-        if rank is not None:
-            if heap is None:
-                heap = self._awake[queue] = Heap()
-            heap.set(member, rank)
-        elif heap is not None:
-            heap.discard(member)
-            if not heap:
-                del self._awake[queue]
+    def _leave_cohort(self, batch: Batch) -> None:
+        cohort, batch.cohort = batch.cohort, None
+        if cohort is None:
+            return
+        cohort.batches.discard(batch)
+        self._ranks.expire(cohort)
+        if not cohort.batches:
+            self._lift(cohort)
+            del self._cohorts[cohort.key]
+
+    def _rank(self, member: Cohort | Queue) -> Rank:
+        # The leading number keeps ranks comparable in a dynamic queue that for a moment has children too.
+        if isinstance(member, Cohort):
+            return 1, member.batches.first_rank()
+        pending = self._books.ledger.account(member.key).pending
+        return 0, queue_rank(member, self._usage(member.key), pending, self._capacity)
 
     def _usage(self, key: AccountKey) -> Amounts:
         account = self._books.ledger.account(key)
         return account.planned() if self._planned else account.used
-
-
-def _waitlist_rank(batch: Batch) -> Rank:
-    return batch.lane.rank, batch.pods.first_rank()

@@ -5,6 +5,7 @@ A node keeps its row for as long as it exists. Free room is copied from the ledg
 
 from bisect import bisect_left
 from collections.abc import Callable, Hashable, Iterable
+from itertools import islice
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -24,6 +25,8 @@ V = TypeVar("V", bound=Hashable)
 # A node's place in the order is one integer: its usage above, its rank by name in the low bits.
 _NAME_BITS = 21
 _USAGE_STEPS = 2**40
+# Pods can name any label. The columns that were used longest ago make way.
+_MAX_ATTRIBUTES = 64
 
 
 class NodeFacts(Struct, frozen=True, gc=False):
@@ -46,6 +49,7 @@ class Attribute(Generic[V]):
     def __init__(self, read: Callable[[NodeFacts], V], nodes: list[NodeFacts | None]) -> None:
         self._read = read
         self._code_of: dict[V, int] = {}
+        self._measured: dict[Hashable, list[int]] = {}
         self._codes = np.array([self._code(node) for node in nodes], np.int64)
 
     @property
@@ -64,8 +68,13 @@ class Attribute(Generic[V]):
     def where(self, test: Callable[[V], bool]) -> Mask:
         return self.among(filter(test, self._code_of))
 
-    def map(self, measure: Callable[[V], int]) -> Column:
-        return np.array([0, *map(measure, self._code_of)], np.int64)[self._codes]
+    def map(self, measure: Callable[[V], int], key: Hashable) -> Column:
+        """Measure every node. Equal keys stand for equal measures, whose results are kept for a while."""
+        if len(self._measured) > _MAX_ATTRIBUTES:
+            self._measured.clear()
+        table = self._measured.setdefault(key, [0])
+        table.extend(map(measure, islice(self._code_of, len(table) - 1, None)))
+        return np.array(table, np.int64)[self._codes]
 
     def _code(self, node: NodeFacts | None) -> int:
         return 0 if node is None else self._code_of.setdefault(self._read(node), len(self._code_of) + 1)
@@ -98,9 +107,12 @@ class NodeTable:
 
     def attribute(self, key: Hashable, read: Callable[[NodeFacts], V]) -> Attribute[V]:
         """Return the column that `key` names, building it on first use."""
-        attribute = self._attributes.get(key)
+        attribute = self._attributes.pop(key, None)
         if attribute is None or attribute.bloated:
-            attribute = self._attributes[key] = Attribute(read, self.by_row)
+            attribute = Attribute(read, self.by_row)
+        self._attributes[key] = attribute
+        if len(self._attributes) > _MAX_ATTRIBUTES:
+            del self._attributes[next(iter(self._attributes))]
         return attribute
 
     def set_policy(self, weights: dict[str, float], *, pack: bool) -> None:
@@ -153,6 +165,16 @@ class NodeTable:
         self.order[row] = step << _NAME_BITS | self._name_rank.item(row)
         if account.ports or row in self._ports_by_row:
             self._set_ports(row, tuple(account.ports))
+
+    def agrees(self, name: str) -> bool:
+        """Whether a node's columns hold what the ledger says, or are about to."""
+        if name not in self.rows or self._ledger.has_news_of(name):
+            return True
+        used, row = self._ledger.node(name).used, self.rows[name]
+        return all(
+            self.free[resource].item(row) == max(0, capacity - used.get(resource, 0))
+            for resource, capacity in self.facts[name].capacity.items()
+        )
 
     def _set_ports(self, row: int, ports: tuple[Port, ...]) -> None:
         before = self._ports_by_row.pop(row, ())

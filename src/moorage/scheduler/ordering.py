@@ -17,7 +17,7 @@ def queue_rank(queue: Queue, used: Amounts, pending: Amounts, capacity: Amounts)
     first, second = (
         (priority, share) if queue.parent.config.properties.sort_by_priority else (share, priority)
     )
-    return 0, first, second, -pending.get("vcore", 0), -pending.get("memory", 0), queue.path
+    return first, second, -pending.get("vcore", 0), -pending.get("memory", 0), queue.path
 
 
 def queue_share(queue: Queue, used: Amounts, capacity: Amounts) -> float:
@@ -50,12 +50,12 @@ def app_rank(home: Home, used: Amounts) -> Rank:
     if config.properties.sort_policy == "fair":
         guaranteed = config.quota.guaranteed
         usage = tuple(sorted((n / (guaranteed.get(name) or 1) for name, n in used.items()), reverse=True))
-    # The leading 1 keeps ranks comparable in a dynamic queue that for a moment has children as well.
+    # Every policy's ranks have one form, so that old and new ones can be compared during a reload.
     if config.properties.sort_by_priority:
-        return 1, priority, usage, home.submitted, 0, home.stamp.app
+        return priority, usage, home.submitted, 0, home.stamp.app
     if config.properties.sort_policy == "fair":
-        return 1, 0, usage, priority, home.submitted, home.stamp.app
-    return 1, 0, usage, home.submitted, priority, home.stamp.app
+        return 0, usage, priority, home.submitted, home.stamp.app
+    return 0, usage, home.submitted, priority, home.stamp.app
 
 
 def pod_rank(pod: PodFacts) -> Rank:

@@ -17,6 +17,8 @@ from moorage.scheduler.writes import Writes, changed_the_pod, condition_patch, m
 # A queue and its first pod are often applied together, and the pod's watch may be the quicker.
 REJECTION_DELAY_SECONDS = 2.0
 _FAILURES_TO_REPORT = 3
+# Limits can take turns to block thousands of pods, so new wording under the same reason goes out slowly.
+_REWORDING_SECONDS = 0.05
 
 
 class Upkeep:
@@ -29,6 +31,9 @@ class Upkeep:
         self._refusal = refusal
         self._due: Backlog[str] = Backlog()
         self._later: Heap[str] = Heap()
+        self._to_reword: Backlog[str] = Backlog()
+        self._reword_at = 0.0
+        self._may_reword = True
         self._failures: dict[str, int] = {}
         self._reject_at: dict[str, float] = {}
         self._on_success: dict[str, Notify | None] = {}
@@ -40,16 +45,18 @@ class Upkeep:
             self._due.add(uid)
             return
         self._due.discard(uid)
+        self._to_reword.discard(uid)
         self._later.discard(uid)
         self._failures.pop(uid, None)
         self._reject_at.pop(uid, None)
 
     def expire(self, now: float) -> None:
         self._due.extend(self._later.pop_until(now))
+        self._may_reword = now >= self._reword_at
 
     def write(self, effort: Effort) -> None:
-        while self._due and effort.budget > 0 and effort.step():
-            uid = self._due.take()
+        while (self._due or (self._to_reword and self._may_reword)) and effort.budget > 0 and effort.step():
+            uid = (self._due or self._to_reword).take()
             task = self._books.tasks[uid]
             if uid not in self._later and not self._writes.busy(task.pod):
                 (self._stamp if task.pod.node else self._explain)(task, effort)
@@ -73,7 +80,8 @@ class Upkeep:
         self.review(uid)
 
     def next_wakeup(self) -> float | None:
-        return self._later.first_rank() if self._later else None
+        times = [self._later.first_rank()] if self._later else []
+        return min(times + [self._reword_at] * bool(self._to_reword and not self._may_reword), default=None)
 
     def _stamp(self, task: Task, effort: Effort) -> None:
         app, payer = self._books.app_of(task), self._books.ledger.charges[task.pod.uid].payer
@@ -99,7 +107,13 @@ class Upkeep:
         message = message_of(refusal)
         reason = "PodUnschedulable" if refusal.reason == UNSCHEDULABLE else "Informational"
         patch = condition_patch(pod, refusal.reason, message, effort.now)
-        self._send(patch, Notify(pod.ref, reason, message), effort)
+        if pod.condition is None or pod.condition.reason != refusal.reason:
+            self._send(patch, Notify(pod.ref, reason, message), effort)
+        elif self._may_reword:
+            self._may_reword, self._reword_at = False, effort.now + _REWORDING_SECONDS
+            self._send(patch, None, effort)
+        else:
+            self._to_reword.add(pod.uid)
 
     def _reject(self, task: Task, refusal: Unplaceable, effort: Effort) -> None:
         pod = task.pod

@@ -70,9 +70,9 @@ class Process(Generic[C]):
 
     @property
     def idle(self) -> bool:
-        """Whether it has heard everything and has nothing to do, now or later."""
+        """Whether it has heard everything and has nothing to do for now."""
         waiting = self.in_flight or any(stream.backlog for stream in self.streams)
-        return self.running and not waiting and self._decide_at == inf
+        return self.running and not waiting and self._decide_at > self._clock.now + 2 * _DECISION_SECONDS
 
     def stream(self, kind: str) -> Stream:
         return next(stream for stream in self.streams if stream.watch.kind.name == kind)
@@ -95,7 +95,7 @@ class Process(Generic[C]):
             self._clock.at(time, partial(self._decide, time))
 
     def _decide(self, time: float) -> None:
-        if time != self._decide_at:
+        if time != self._decide_at or not self.running:
             return
         self._decide_at = inf
         if not all(stream.synced for stream in self.streams):

@@ -74,14 +74,14 @@ class Stream:
     def changed(self, old: Json | None, new: Json | None) -> None:
         if not self._open:
             return
-        if new is not None and self._selects(new):
+        if new is not None and self.selects(new):
             self._send(partial(self._upsert, [new]))
-        elif old is not None and self._selects(old):
+        elif old is not None and self.selects(old):
             self._send(partial(self._delete, key_of(old)))
 
     def _list(self) -> None:
         self._open = True
-        objects = [obj for obj in self._store.objects(self.watch.kind.name).values() if self._selects(obj)]
+        objects = [obj for obj in self._store.objects(self.watch.kind.name).values() if self.selects(obj)]
         self._mirror.begin_list()
         for page in self._network.pages(objects):
             self._send(partial(self._upsert, page))
@@ -116,7 +116,7 @@ class Stream:
         self.backlog += 1
         self._clock.at(self._free_at, arrive)
 
-    def _selects(self, obj: Json) -> bool:
+    def selects(self, obj: Json) -> bool:
         in_scope = self.watch.namespace in ("", obj["metadata"].get("namespace"))
         return in_scope and all(term(obj) for term in self._terms)
 

@@ -18,6 +18,7 @@ _NODE_RULES = (
 )
 # One untolerated `PreferNoSchedule` taint outweighs any sum of affinity weights.
 _TAINT_WEIGHT = 2**32
+_FEW_NODES = 64
 
 
 class _Verdict(Struct, frozen=True, gc=False):
@@ -72,11 +73,20 @@ class NodeFinder:
         return known[1]
 
     def might_fit_on(self, names: Iterable[str]) -> Callable[[Shape], bool]:
-        """Return a quick test that fails only for shapes too large for all of these nodes."""
+        """Return a quick test that fails only for shapes that none of these nodes can take."""
         nodes = self._nodes
         rows = [nodes.rows[name] for name in names if name in nodes.rows]
         most = {resource: int(free[rows].max(initial=0)) for resource, free in nodes.free.items()}
-        return lambda shape: all(amount <= most.get(resource, 0) for resource, amount in shape.resources)
+
+        def might_fit(shape: Shape) -> bool:
+            if any(amount > most.get(resource, 0) for resource, amount in shape.resources):
+                return False
+            verdict = self._verdicts.get(shape.constraints)
+            if verdict is None or verdict.version != nodes.facts_version or len(rows) > _FEW_NODES:
+                return True
+            return any(map(verdict.allowed.item, rows))
+
+        return might_fit
 
     def refusal(self, shape: Shape) -> NoNode:
         known = self._refusals.get(shape)

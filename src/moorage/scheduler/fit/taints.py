@@ -1,17 +1,17 @@
 """Taints and tolerations."""
 
 from moorage.model.objects import Taint, Toleration
-from moorage.scheduler.nodes import Attribute, Column, Mask, NodeTable
+from moorage.scheduler.nodes import Column, Mask, NodeTable
 from moorage.scheduler.shapes import Constraints
 
 
 def allowed(nodes: NodeTable, constraints: Constraints) -> Mask:
-    return _taints(nodes).where(lambda taints: not _count(taints, constraints, ("NoSchedule", "NoExecute")))
+    return ~_untolerated(nodes, constraints.tolerations, ("NoSchedule", "NoExecute")).astype(bool)
 
 
 def discouragement(nodes: NodeTable, constraints: Constraints) -> Column:
     """Count each node's `PreferNoSchedule` taints that the pod does not tolerate."""
-    return _taints(nodes).map(lambda taints: _count(taints, constraints, ("PreferNoSchedule",)))
+    return _untolerated(nodes, constraints.tolerations, ("PreferNoSchedule",))
 
 
 def tolerated(taint: Taint, tolerations: tuple[Toleration, ...]) -> bool:
@@ -23,9 +23,9 @@ def tolerated(taint: Taint, tolerations: tuple[Toleration, ...]) -> bool:
     )
 
 
-def _taints(nodes: NodeTable) -> Attribute[tuple[Taint, ...]]:
-    return nodes.attribute("taints", lambda node: node.taints)
+def _untolerated(nodes: NodeTable, tolerations: tuple[Toleration, ...], effects: tuple[str, ...]) -> Column:
+    def count(taints: tuple[Taint, ...]) -> int:
+        return sum(each.effect in effects and not tolerated(each, tolerations) for each in taints)
 
-
-def _count(taints: tuple[Taint, ...], constraints: Constraints, effects: tuple[str, ...]) -> int:
-    return sum(taint.effect in effects and not tolerated(taint, constraints.tolerations) for taint in taints)
+    # Pods that differ in other ways mostly have the same tolerations.
+    return nodes.attribute("taints", lambda node: node.taints).map(count, key=(tolerations, effects))

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from moorage.model.objects import Pod, PodSpec, Requirement
-from moorage.model.selectors import requirements_of, satisfies
+from moorage.model.selectors import matches, requirements_of
 from moorage.scheduler.containers import Tally
 
 _VOLUME_SOURCES = {
@@ -30,9 +30,10 @@ _VOLUME_SOURCES = {
 class Repulsion(Struct, frozen=True, gc=False, cache_hash=True):
     """A running pod's required anti-affinity term, which constrains the pods it selects too."""
 
-    # None stands for any, which errs on the side of holding a pod back.
+    # None stands for each one whose labels meet `namespace_requirements`.
     namespace: str | None
     requirements: tuple[Requirement, ...]
+    namespace_requirements: tuple[Requirement, ...] = ()
 
 
 class Repulsions:
@@ -40,7 +41,15 @@ class Repulsions:
 
     def __init__(self) -> None:
         self._by_namespace: dict[str | None, Tally[Repulsion]] = {}
+        self._labels: dict[str, dict[str, str]] = {}
         self.changed: dict[Repulsion, None] = {}
+
+    def set_labels(self, namespace: str, labels: dict[str, str] | None) -> bool:
+        """Take a namespace's labels. Return whether that may change what the terms select."""
+        before = self._labels.pop(namespace, None)
+        if labels is not None:
+            self._labels[namespace] = labels
+        return labels != before and None in self._by_namespace
 
     def replace(self, old: Iterable[Repulsion], new: Iterable[Repulsion]) -> None:
         for terms, step in ((new, 1), (old, -1)):
@@ -54,6 +63,7 @@ class Repulsions:
     def take_changes(self) -> "Repulsions":
         """Return the terms that came or went since the last call."""
         changes = Repulsions()
+        changes._labels = self._labels
         changes.replace((), self.changed)
         self.changed = {}
         return changes
@@ -61,9 +71,9 @@ class Repulsions:
     def select(self, namespace: str, labels: Iterable[tuple[str, str]]) -> bool:
         if not self._by_namespace:
             return False
-        values = dict(labels)
+        values, namespace_labels = dict(labels), self._labels.get(namespace, {})
         return any(
-            all(satisfies(values.get(each.key), each) for each in term.requirements)
+            matches(values, term.requirements) and matches(namespace_labels, term.namespace_requirements)
             for scope in (namespace, None)
             for term in self._by_namespace.get(scope, ())
         )
@@ -73,14 +83,17 @@ def repulsions(pod: Pod) -> tuple[Repulsion, ...]:
     affinity = pod.spec.affinity
     if affinity is None or affinity.pod_anti_affinity is None:
         return ()
-    return tuple(
-        Repulsion(namespace, requirements_of(term.label_selector))
-        for term in affinity.pod_anti_affinity.required
-        if term.label_selector is not None
-        for namespace in (
-            (None,) if term.namespace_selector is not None else term.namespaces or (pod.metadata.namespace,)
-        )
-    )
+    found = []
+    for term in affinity.pod_anti_affinity.required:
+        if term.label_selector is None:
+            continue
+        selector, namespaces = requirements_of(term.label_selector), term.namespaces
+        if term.namespace_selector is not None:
+            found.append(Repulsion(None, selector, requirements_of(term.namespace_selector)))
+        elif not namespaces:
+            namespaces = (pod.metadata.namespace,)
+        found += [Repulsion(namespace, selector) for namespace in namespaces]
+    return tuple(found)
 
 
 def missing_rules(spec: PodSpec) -> tuple[str, ...]:

@@ -1,0 +1,95 @@
+"""Trees of heaps that mirror the queues, so that the first of many is found by walking down one path."""
+
+from collections.abc import Callable, Hashable
+from typing import Generic, Protocol, TypeVar
+
+from moorage.scheduler.containers import Heap
+from moorage.scheduler.ordering import Rank
+from moorage.scheduler.queues import Queue
+
+
+class InQueue(Hashable, Protocol):
+    @property
+    def parent(self) -> Queue: ...
+
+
+L = TypeVar("L", bound=InQueue)
+
+
+class Ranks(Generic[L]):
+    """The ranks that several trees share. A change costs nothing for a tree that nobody is looking at."""
+
+    def __init__(self, compute: Callable[[L | Queue], Rank]) -> None:
+        self._compute = compute
+        # Each rank, with the trees that hold it and have not been told since that it is out of date.
+        self._known: dict[L | Queue, tuple[Rank, dict[Tree[L], None]]] = {}
+
+    def lend(self, member: L | Queue, tree: "Tree[L]") -> Rank:
+        known = self._known.get(member)
+        if known is None:
+            known = self._known[member] = (self._compute(member), {})
+        known[1][tree] = None
+        return known[0]
+
+    def give_back(self, member: L | Queue, tree: "Tree[L]") -> None:
+        if known := self._known.get(member):
+            known[1].pop(tree, None)
+            if not known[1]:
+                del self._known[member]
+
+    def expire(self, member: L | Queue) -> None:
+        if known := self._known.pop(member, None):
+            for tree in known[1]:
+                tree.stale[member] = None
+
+    def expire_queues(self) -> None:
+        for member in [each for each in self._known if isinstance(each, Queue)]:
+            self.expire(member)
+
+
+class Tree(Generic[L]):
+    __slots__ = ("_heaps", "_ranks", "_root", "stale")
+
+    def __init__(self, root: Queue, ranks: Ranks[L]) -> None:
+        self._root = root
+        self._ranks = ranks
+        self._heaps: dict[Queue, Heap[L | Queue]] = {}
+        self.stale: dict[L | Queue, None] = {}
+
+    def __bool__(self) -> bool:
+        return bool(self._heaps)
+
+    def leaves(self) -> list[L]:
+        return [each for heap in self._heaps.values() for each in heap if not isinstance(each, Queue)]
+
+    def add(self, leaf: L) -> None:
+        member: L | Queue = leaf
+        while (queue := member.parent) is not None:
+            known = queue in self._heaps
+            if not known:
+                self._heaps[queue] = Heap()
+            self._heaps[queue].set(member, self._ranks.lend(member, self))
+            if known:
+                return
+            member = queue
+
+    def remove(self, leaf: L) -> None:
+        member: L | Queue = leaf
+        while (queue := member.parent) is not None:
+            self._heaps[queue].discard(member)
+            self.stale.pop(member, None)
+            self._ranks.give_back(member, self)
+            if self._heaps[queue]:
+                return
+            del self._heaps[queue]
+            member = queue
+
+    def first(self) -> L:
+        while self.stale:
+            member, _ = self.stale.popitem()
+            assert member.parent is not None
+            self._heaps[member.parent].set(member, self._ranks.lend(member, self))
+        member = self._heaps[self._root].first()
+        while isinstance(member, Queue):
+            member = self._heaps[member].first()
+        return member
