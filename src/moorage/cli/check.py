@@ -1,8 +1,6 @@
 """`moorage check`: validates a configuration without a cluster."""
 
-import json
 import sys
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -10,20 +8,15 @@ import msgspec
 import typer
 
 from moorage.cli.errors import UsageError
+from moorage.cli.output import Format, Output, print_json, print_text, printable
 from moorage.scheduler.config.encoding import MAX_BYTES
-from moorage.scheduler.config.findings import shown
 from moorage.scheduler.config.manifests import check_file
 from moorage.scheduler.config.queuefile import Report
 
 
-class Output(StrEnum):
-    TEXT = "text"
-    JSON = "json"
-
-
 def command(
     file: Annotated[str, typer.Argument(metavar="FILE", help="The file, which may be gzipped; - for stdin.")],
-    output: Annotated[Output, typer.Option("--output", "-o", help="The report's format.")] = Output.TEXT,
+    output: Output = Format.TEXT,
 ) -> None:
     """Validate a queues.yaml, or ConfigMap manifests that hold one.
 
@@ -31,9 +24,10 @@ def command(
     """
     report = check_file(_read(file))
     name = "<stdin>" if file == "-" else file
-    text = _as_json(name, report) if output is Output.JSON else _as_text(name, report)
-    encoding = sys.stdout.encoding or "utf-8"
-    print(text.encode(encoding, "backslashreplace").decode(encoding))
+    if output is Format.JSON:
+        print_json(_as_json(name, report))
+    else:
+        print_text(_as_text(name, report))
     if report.errors:
         raise typer.Exit(1)
 
@@ -48,26 +42,21 @@ def _read(file: str) -> bytes:
         with Path(file).open("rb") as stream:
             return stream.read(MAX_BYTES + 1)
     except OSError as error:
-        raise UsageError(f"cannot read {_printable(file)}: {error.strerror}") from None
+        raise UsageError(f"cannot read {printable(file)}: {error.strerror}") from None
 
 
-def _printable(name: str) -> str:
-    return name if name.isprintable() else shown(name)
-
-
-def _as_json(name: str, report: Report) -> str:
-    result = {
+def _as_json(name: str, report: Report) -> dict[str, object]:
+    return {
         "file": name,
         "valid": not report.errors,
         "queues": list(report.partition.queues) if report.partition else [],
         "errors": msgspec.to_builtins(report.errors),
         "warnings": msgspec.to_builtins(report.warnings),
     }
-    return json.dumps(result, indent=2)
 
 
 def _as_text(name: str, report: Report) -> str:
-    name = _printable(name)
+    name = printable(name)
     labelled = [("error", found) for found in report.errors] + [
         ("warning", found) for found in report.warnings
     ]

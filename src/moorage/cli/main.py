@@ -7,7 +7,7 @@ import typer
 
 from moorage.cli.errors import UsageError
 
-COMMANDS = ("up", "run", "check")
+COMMANDS = ("up", "run", "check", "chaos")
 
 
 def _overview() -> None:

@@ -1,0 +1,111 @@
+"""`moorage chaos`: inject faults and check the oracles."""
+
+import os
+import shlex
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from moorage.cli.errors import UsageError
+from moorage.cli.output import Format, Output, print_json, print_text, printable
+
+if TYPE_CHECKING:
+    from moorage.lab.chaos.results import RunResult, Summary
+
+DEFAULT_RUNS = 100
+_SHOWN_FAILURES = 5
+_SHOWN_VIOLATIONS = 5
+
+
+def command(
+    seed: Annotated[int | None, typer.Option(min=0, metavar="N", help="The first seed; else 0.")] = None,
+    runs: Annotated[
+        int | None,
+        typer.Option(min=1, max=10**9, metavar="N", help=f"{DEFAULT_RUNS}, or with --seed or --live, 1."),
+    ] = None,
+    scenario: Annotated[
+        str, typer.Option(metavar="NAME", help="control, refused-binds, node-flaps or everything.")
+    ] = "everything",
+    live: Annotated[bool, typer.Option("--live", help="Use a real API server, started for the run.")] = False,
+    scheduler_command: Annotated[
+        str | None,
+        typer.Option(
+            metavar="CMD", help="With --live, test this scheduler. It must serve YuniKorn's REST API."
+        ),
+    ] = None,
+    jobs: Annotated[int | None, typer.Option(min=1, metavar="N", help="Processes; else one a core.")] = None,
+    output: Output = Format.TEXT,
+) -> None:
+    """Inject faults into a cluster, and check that the scheduler's books still match it."""
+    import msgspec
+
+    from moorage.lab.chaos.results import summarise
+    from moorage.lab.chaos.scenarios import SCENARIOS
+
+    if scenario not in SCENARIOS:
+        raise UsageError(f"there is no scenario {scenario!r}; choose from {', '.join(SCENARIOS)}")
+    if scheduler_command is not None and not live:
+        raise UsageError("--scheduler-command needs --live")
+    seeds = range(seed or 0, (seed or 0) + (runs or (1 if live or seed is not None else DEFAULT_RUNS)))
+    if live:
+        from moorage.cli.chaos_live import ORACLES, run_live
+
+        summary = summarise(run_live(seeds, scenario, scheduler_command), ORACLES)
+    else:
+        from moorage.lab.chaos import batch, run
+
+        results = batch.run_all(seeds, scenario, jobs or os.cpu_count() or 1)
+        summary = summarise(_with_progress(results, len(seeds)), run.ORACLES)
+
+    flags = ["--scenario", scenario, *["--live"] * live]
+    flags += ["--scheduler-command", scheduler_command] if scheduler_command else []
+    replay = {
+        each.seed: shlex.join(["moorage", "chaos", "--seed", str(each.seed), *flags])
+        for each in summary.failures
+    }
+    if output is Format.JSON:
+        report = {"scenario": scenario, "seed": seeds.start, "live": live, **msgspec.to_builtins(summary)}
+        report["failures"] = [{**each, "replay": replay[each["seed"]]} for each in report["failures"]]
+        print_json(report)
+    else:
+        print_text("\n".join(_lines(summary, replay)))
+    raise typer.Exit(1 if summary.failures else 0)
+
+
+def _with_progress(results: Iterator["RunResult"], total: int) -> Iterator["RunResult"]:
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    console, failed = Console(stderr=True), 0
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
+        task = progress.add_task("0 failed", total=total)
+        for done, result in enumerate(results, 1):
+            failed += bool(result.failures)
+            progress.update(task, advance=1, description=f"{failed} failed")
+            if not console.is_terminal and done % max(50, total // 10) == 0:
+                typer.echo(f"{done} of {total} runs, {failed} failed", err=True)
+            yield result
+
+
+def _lines(summary: "Summary", replay: dict[int, str]) -> Iterator[str]:
+    if summary.faults:
+        yield f"{'Fault':<22}{'Fired':>9}"
+        yield from (f"{name:<22}{count:>9,}" for name, count in summary.faults.items())
+        yield ""
+    yield f"{'Oracle':<16}{'Result':<16}Claim"
+    for name, standing in summary.oracles.items():
+        result = "passed" if standing.passed else "not judged"
+        if standing.failed or standing.not_observable:
+            result = f"FAILED in {standing.failed}" if standing.failed else "not observable"
+        yield f"{name:<16}{result:<16}{standing.claim}" + f" ({standing.note})" * bool(standing.note)
+    for failure in summary.failures[:_SHOWN_FAILURES]:
+        yield f"\nSeed {failure.seed} failed. Replay it with: {replay[failure.seed]}"
+        for verdict in failure.failures:
+            messages = [each.message for each in verdict.violations[:_SHOWN_VIOLATIONS]] or [verdict.note]
+            yield from (f"  {verdict.oracle}: {printable(message)}" for message in messages)
+        yield from (f"  {printable(line)}" for line in failure.trace)
+    if others := summary.failures[_SHOWN_FAILURES:]:
+        yield f"\nOther failing seeds: {', '.join(str(each.seed) for each in others[:50])}"
+    yield f"\n{summary.runs:,} run(s), {summary.failed_runs:,} failed. Digest {summary.digest[:16]}"

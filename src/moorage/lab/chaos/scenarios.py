@@ -1,0 +1,56 @@
+"""Named mixes of faults.
+
+A fault on requests has the share of them that it hits. Any other has the times it fires in a run.
+"""
+
+from random import Random
+
+Rates = dict[str, float]
+
+_EVERYTHING: Rates = {
+    "bind-refused": 0.2,
+    "bind-lost": 0.08,
+    "bind-reply-lost": 0.08,
+    "bind-reply-late": 0.08,
+    "bind-late": 0.08,
+    "write-refused": 0.1,
+    "write-lost": 0.05,
+    "write-reply-lost": 0.05,
+    "write-reply-late": 0.03,
+    "write-late": 0.03,
+    "watch-lagging": 4,
+    "watch-dropped": 3,
+    "watch-relisted": 3,
+    "resync": 1,
+    "crash": 2,
+    "node-flapped": 3,
+    "node-shrunk": 2,
+    "node-cordoned": 2,
+    "node-relabelled": 1,
+    "node-removed": 1,
+    "node-added": 1,
+    "name-reused": 3,
+    "pod-edited": 3,
+    "pod-resized": 2,
+    "rival-scheduler": 5,
+    "application-deleted": 3,
+    "reload": 3,
+    "bad-reload": 1,
+    "namespace-edited": 2,
+}
+
+SCENARIOS: dict[str, Rates] = {
+    "control": {},
+    "refused-binds": {"bind-refused": 0.3},
+    "node-flaps": {"bind-refused": 0.3, "node-flapped": 6},
+    "everything": _EVERYTHING,
+}
+DEFAULT_SCENARIO = "everything"
+
+
+def rates_for(scenario: str, random: Random) -> Rates:
+    """Some faults mask others, as a crash heals a drifted ledger, so half the mixed runs leave some out."""
+    rates = SCENARIOS[scenario]
+    if rates is not _EVERYTHING or random.random() < 0.5:
+        return rates
+    return {name: rate for name, rate in rates.items() if random.random() < 0.5}

@@ -1,0 +1,58 @@
+"""The oracles that hold at every step: they judge each write by what its sender had been told."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+
+from moorage.lab.oracles.fitting import misfit
+from moorage.lab.oracles.objects import Amounts, NodeTruth, PodTruth
+from moorage.lab.oracles.quotas import Payer, Quotas, Sums
+from moorage.lab.oracles.verdicts import Violation
+from moorage.model.commands import Json
+from moorage.scheduler.config.schema import Partition
+
+WITHIN_LIMITS = "within-limits"
+NO_HARM = "no-harm"
+CLAIMS = {
+    WITHIN_LIMITS: "no bind takes a queue, user or node past its limit, given what had been delivered",
+    NO_HARM: "a node flap makes the scheduler delete or fail no pod",
+}
+
+
+def as_bound(pod: PodTruth, node: str, annotations: Mapping[str, str]) -> PodTruth:
+    """Return the pod as a bind would leave it."""
+    meta = {**pod.obj["metadata"], "annotations": {**pod.annotations, **annotations}}
+    return PodTruth({**pod.obj, "metadata": meta, "spec": {**pod.spec, "nodeName": node}})
+
+
+def judge_bind(
+    pod: PodTruth,
+    node: NodeTruth | None,
+    others: Iterable[PodTruth],
+    partition: Partition,
+    namespaces: Mapping[str, Json],
+) -> Iterator[Violation]:
+    """Judge the bind of `pod`, as bound, given the other pods that were known to take room.
+
+    Only stamped pods count against quotas, so it never accuses wrongly.
+    """
+    objects = (str(pod), f"Node {pod.node}")
+    if node is None:
+        yield Violation(f"{pod} was bound to {pod.node}, which was not known to exist", objects)
+        return
+    running = [each for each in others if each.running]
+    neighbours = [each for each in running if each.node == pod.node]
+    used: Amounts = Counter()
+    for neighbour in neighbours:
+        used.update(neighbour.request)
+    if why := misfit(pod, node, used, neighbours):
+        yield Violation(f"{pod} was bound to {pod.node}, where {why}", objects)
+    if pod.stamp("queue"):
+        payer = _payer(pod)
+        sums = Sums((_payer(each), each.request) for each in running if each.ours and each.stamp("queue"))
+        if excess := Quotas(partition, namespaces, [payer]).excess(sums, payer, pod.request):
+            holder, how = excess
+            yield Violation(f"{pod} was bound in {holder}, where {how}", (str(pod), str(holder)))
+
+
+def _payer(pod: PodTruth) -> Payer:
+    return Payer(pod.app, pod.stamp("queue"), pod.stamp("user"), pod.stamp("group"))
