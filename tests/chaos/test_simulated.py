@@ -1,0 +1,66 @@
+import json
+import os
+import shlex
+import subprocess
+import sys
+
+import pytest
+
+from moorage.cli.main import main
+from moorage.lab.chaos.results import summarise
+from moorage.lab.chaos.run import ORACLES, run
+from moorage.lab.chaos.scenarios import SCENARIOS
+from tests.chaos import mutants
+
+
+def chaos(*arguments, **environment):
+    command = [sys.executable, "-m", "moorage", "chaos", *arguments]
+    return subprocess.run(command, capture_output=True, text=True, env=os.environ | environment)
+
+
+@pytest.mark.parametrize(
+    ("scenario", "runs"), [(name, 300 if name == "everything" else 40) for name in SCENARIOS]
+)
+def test_a_fixed_batch_of_seeds_is_clean_and_every_fault_of_the_scenario_fires(scenario, runs):
+    summary = summarise((run(seed, scenario) for seed in range(runs)), ORACLES)
+
+    assert summary.failures == []
+    assert set(summary.faults) - {"kubelet-rejection"} == set(SCENARIOS[scenario])
+
+
+def test_a_seed_replays_exactly_in_another_process_whatever_the_hash_seed_and_jobs():
+    first = chaos("--seed", "7", "--runs", "40", "--jobs", "1", "-o", "json", PYTHONHASHSEED="1")
+    again = chaos("--seed", "7", "--runs", "40", "--jobs", "2", "-o", "json", PYTHONHASHSEED="2")
+
+    assert (first.returncode, first.stdout) == (0, again.stdout)
+    assert json.loads(first.stdout)["runs"] == 40
+    assert run(7, "everything").digest != run(8, "everything").digest
+
+
+def test_a_failure_gives_its_oracle_its_objects_history_and_a_command_that_replays_it(monkeypatch, capsys):
+    def report(*arguments):
+        monkeypatch.setattr(sys, "argv", list(arguments))
+        with pytest.raises(SystemExit, match="1"):
+            main()
+        return capsys.readouterr().out
+
+    mutants.a_refused_bind_keeps_its_room(monkeypatch)
+
+    batch = json.loads(
+        report("moorage", "chaos", "--scenario", "refused-binds", "--runs", "15", "-o", "json")
+    )
+    failure = next(each for each in batch["failures"] if each["failures"][0]["oracle"] == "O3")
+    text = report(*shlex.split(failure["replay"]))
+
+    pod = failure["failures"][0]["violations"][0]["objects"][0]
+    assert f"Seed {failure['seed']} failed" in text
+    assert f"O3: {pod} is still in flight" in text
+    assert f"{pod}: heard bind to" in text
+    assert all(line in text for line in failure["trace"])
+
+
+@pytest.mark.parametrize("arguments", [["--scenario", "calm"], ["--runs", "0"], ["--scheduler-command", "x"]])
+def test_bad_usage_is_one_line(arguments):
+    done = chaos(*arguments)
+
+    assert (done.returncode, done.stdout, len(done.stderr.splitlines())) == (2, "", 1)
