@@ -2,6 +2,8 @@
 
 import os
 import shlex
+import signal
+import time
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated
 
@@ -34,6 +36,10 @@ def command(
             metavar="CMD", help="With --live, test this scheduler. It must serve YuniKorn's REST API."
         ),
     ] = None,
+    scheduler_url: Annotated[
+        str | None,
+        typer.Option(metavar="U", help="Where that scheduler serves, if it cannot be told. Loopback only."),
+    ] = None,
     jobs: Annotated[int | None, typer.Option(min=1, metavar="N", help="Processes; else one a core.")] = None,
     output: Output = Format.TEXT,
 ) -> None:
@@ -47,11 +53,13 @@ def command(
         raise UsageError(f"there is no scenario {scenario!r}; choose from {', '.join(SCENARIOS)}")
     if scheduler_command is not None and not live:
         raise UsageError("--scheduler-command needs --live")
+    if scheduler_url is not None and scheduler_command is None:
+        raise UsageError("--scheduler-url needs --scheduler-command: a live run starts its own scheduler")
+    if live and jobs not in (None, 1):
+        raise UsageError("live runs go one at a time; leave out --jobs")
     seeds = range(seed or 0, (seed or 0) + (runs or (1 if live or seed is not None else DEFAULT_RUNS)))
     if live:
-        from moorage.cli.chaos_live import ORACLES, run_live
-
-        summary = summarise(run_live(seeds, scenario, scheduler_command), ORACLES)
+        summary = _run_live(seeds, scenario, scheduler_command, scheduler_url)
     else:
         from moorage.lab.chaos import batch, run
 
@@ -60,6 +68,7 @@ def command(
 
     flags = ["--scenario", scenario, *["--live"] * live]
     flags += ["--scheduler-command", scheduler_command] if scheduler_command else []
+    flags += ["--scheduler-url", scheduler_url] if scheduler_url else []
     replay = {
         each.seed: shlex.join(["moorage", "chaos", "--seed", str(each.seed), *flags])
         for each in summary.failures
@@ -71,6 +80,36 @@ def command(
     else:
         print_text("\n".join(_lines(summary, replay)))
     raise typer.Exit(1 if summary.failures else 0)
+
+
+def _run_live(seeds: range, scenario: str, scheduler_command: str | None, url: str | None) -> "Summary":
+    from moorage.lab.chaos import live
+    from moorage.lab.chaos.results import summarise
+    from moorage.lab.controlplane import ControlPlaneError
+    from moorage.lab.kube import KubeError
+
+    try:
+        launch = live.Launch.parse(scheduler_command, url)
+    except ValueError as error:
+        raise UsageError(str(error)) from None
+    # Unwind as Ctrl-C does, so that the cluster's folder goes too.
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, signal.default_int_handler)
+
+    def run(seed: int) -> "RunResult":
+        began = time.monotonic()
+
+        def say(text: str) -> None:
+            typer.echo(f"Seed {seed}, {time.monotonic() - began:2.0f} s: {text}", err=True)
+
+        return live.run(seed, scenario, launch, say)
+
+    try:
+        return summarise(map(run, seeds), live.ORACLES)
+    except (ControlPlaneError, KubeError) as error:
+        # It may quote another program's log.
+        raise UsageError("\n".join(map(printable, str(error).split("\n")))) from None
 
 
 def _with_progress(results: Iterator["RunResult"], total: int) -> Iterator["RunResult"]:
