@@ -48,6 +48,12 @@ class SchedulerMetrics(Collector):
         valid = not scheduler.source.problem
         yield GaugeMetricFamily("moorage_config_valid", "0 while the ConfigMaps are refused.", value=valid)
 
+        health = scheduler.health
+        yield CounterMetricFamily(
+            "moorage_health_checks", "Recomputations of the books.", value=health.checks
+        )
+        yield CounterMetricFamily("moorage_drifts", "Those that found a difference.", value=health.drifts)
+
     def _queue_resources(self) -> Metric:
         books = self._scheduler.books
         family = GaugeMetricFamily(

@@ -1,20 +1,19 @@
 """JSON replies and errors, in YuniKorn's form."""
 
-import asyncio
 import re
-import time
-from collections.abc import Iterable
+from contextlib import suppress
 
 import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler
+
+from moorage.web.slices import in_slices, pieces
 
 _HEADERS = {
     "Content-Type": "application/json; charset=UTF-8",
     "Access-Control-Allow-Origin": "*",
     "X-Content-Type-Options": "nosniff",
 }
-_SLICE_SECONDS = 0.01
 _GZIP_FROM_BYTES = 1400
 # A weight of zero refuses the coding.
 _ACCEPTS_GZIP = re.compile(r"\bgzip\b(?!\s*;\s*q=0(\.0*)?\s*(,|$))", re.IGNORECASE).search
@@ -30,27 +29,17 @@ def json_reply(value: object, status: int = 200) -> web.Response:
     return web.Response(body=msgspec.json.encode(value), status=status, headers=_HEADERS)
 
 
-async def json_list(request: web.Request, items: Iterable[object]) -> web.StreamResponse:
-    """Send a long list in slices, between which scheduling goes on. Each item is true of one instant."""
+async def json_stream(request: web.Request, value: object) -> web.StreamResponse:
+    """Send a long value in slices, between which scheduling goes on."""
     response = web.StreamResponse(headers=_HEADERS)
     if request.method == "HEAD":
         return response
     _compress(request, response)
-    buffer, separator = bytearray(b"["), b""
-    pause_at = time.monotonic() + _SLICE_SECONDS
-    try:
+    with suppress(ConnectionError):
         await response.prepare(request)
-        for item in items:
-            buffer += separator + msgspec.json.encode(item)
-            separator = b","
-            if time.monotonic() > pause_at:
-                await response.write(bytes(buffer))
-                await asyncio.sleep(0)
-                buffer.clear()
-                pause_at = time.monotonic() + _SLICE_SECONDS
-        await response.write_eof(bytes(buffer + b"]"))
-    except ConnectionError:
-        pass
+        async for taken in in_slices(pieces(value)):
+            await response.write(b"".join(taken))
+        await response.write_eof()
     return response
 
 

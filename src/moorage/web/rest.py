@@ -1,19 +1,25 @@
-"""YuniKorn's REST routes for partitions, queues, nodes and applications."""
+"""YuniKorn's REST routes for partitions, queues, nodes, applications, usage, health and the state dump."""
 
 from collections.abc import Callable, Iterator
 
 from aiohttp import web
 
-from moorage.scheduler.config.names import name_problem
+from moorage.scheduler.config.names import group_problem, name_problem, user_problem
 from moorage.scheduler.controller import Scheduler
 from moorage.scheduler.history import AppRecord
 from moorage.scheduler.queues import Queue
-from moorage.web.replies import ReplyError, json_list, json_reply
+from moorage.web.healthcheck import health_report
+from moorage.web.replies import ReplyError, json_reply, json_stream
+from moorage.web.statedump import sliced_dump
+from moorage.web.usage import HolderKind, usage
 from moorage.web.views import ACTIVE_STATES, PARTITION, Views
 
 _P = "/ws/v1/partition/{partition}"
 # An annotation can make any text an id, and the default pattern leaves out braces.
 _ID = "{id:[^/]+}"
+# YuniKorn keeps usage across partitions, so any name will do.
+_USAGE = "/ws/v1/partition/{any}/usage/{kind:user|group}"
+_DUMP = "/debug/fullstatedump"
 
 
 class Rest:
@@ -35,6 +41,11 @@ class Rest:
             web.get(_P + "/queue/{queue}/applications/{state}", self._applications),
             web.get(_P + "/application/" + _ID, self._application),
             web.get(_P + "/queue/{queue}/application/" + _ID, self._application),
+            web.get(_USAGE + "s", self._usages),
+            web.get(_USAGE + "/" + _ID, self._usage),
+            web.get("/ws/v1/scheduler/healthcheck", self._health),
+            web.get(_DUMP, self._dump),
+            web.get("/ws/v1/fullstatedump", self._dump_has_moved),
         ]
 
     async def _partitions(self, request: web.Request) -> web.Response:
@@ -51,8 +62,7 @@ class Rest:
 
     async def _nodes(self, request: web.Request) -> web.StreamResponse:
         self._check(request)
-        nodes = self._books.nodes.facts
-        return await json_list(request, (self._views.node(name) for name in sorted(nodes) if name in nodes))
+        return await json_stream(request, self._views.nodes())
 
     async def _node(self, request: web.Request) -> web.Response:
         self._check(request)
@@ -72,9 +82,9 @@ class Rest:
         records = list(self._records(request, state))
         if state == "active" and status:
             records = [record for record in records if record.state.lower() == status.lower()]
-        return await json_list(request, (self._views.application(each, self._clock()) for each in records))
+        return await json_stream(request, (self._views.application(each, self._clock()) for each in records))
 
-    async def _application(self, request: web.Request) -> web.Response:
+    async def _application(self, request: web.Request) -> web.StreamResponse:
         self._check(request)
         wanted = request.match_info["id"]
         found = [each for each in self._records(request, "active") if each.key.partition("/")[2] == wanted]
@@ -82,7 +92,33 @@ class Rest:
             raise ReplyError(404, "Application not found")
         if len(found) > 1:
             raise ReplyError(409, "Several namespaces have an application with this id; add ?namespace=")
-        return json_reply(self._views.application(found[0], self._clock()))
+        return await json_stream(request, self._views.application(found[0], self._clock()))
+
+    async def _usages(self, request: web.Request) -> web.StreamResponse:
+        self._check(request)
+        return await json_stream(request, usage(self._books, _holder_kind(request)))
+
+    async def _usage(self, request: web.Request) -> web.Response:
+        self._check(request)
+        kind, name = _holder_kind(request), request.match_info["id"]
+        if found := next(usage(self._books, kind, name), None):
+            return json_reply(found)
+        if problem := (user_problem if kind == "user" else group_problem)(name):
+            raise ReplyError(400, f"Invalid {kind} name: {problem}")
+        raise ReplyError(404, f"{kind.title()} not found")
+
+    async def _health(self, request: web.Request) -> web.Response:
+        last = self._scheduler.health.last
+        if last is None:
+            raise ReplyError(404, "No health check has run yet")
+        return json_reply(await health_report(self._scheduler, last))
+
+    async def _dump(self, request: web.Request) -> web.StreamResponse:
+        self._check(request)
+        return await json_stream(request, sliced_dump(self._scheduler, self._views, self._clock))
+
+    async def _dump_has_moved(self, request: web.Request) -> web.Response:
+        return web.Response(status=301, headers={"Location": _DUMP})
 
     def _records(self, request: web.Request, state: str) -> Iterator[AppRecord]:
         queue = self._find_queue(request).path if "queue" in request.match_info else None
@@ -105,3 +141,7 @@ class Rest:
         if path not in self._books.queues.by_path:
             raise ReplyError(404, "Queue not found")
         return self._books.queues.by_path[path]
+
+
+def _holder_kind(request: web.Request) -> HolderKind:
+    return "user" if request.match_info["kind"] == "user" else "group"

@@ -1,21 +1,97 @@
 """The whole state in one document, in the layout of YuniKorn's `/debug/fullstatedump`."""
 
+import logging
+import platform
+import time
+from collections.abc import Callable, Iterator
+from importlib.metadata import version
+
 from moorage.model.commands import Json
+from moorage.model.quantity import format_amount
+from moorage.scheduler.books import Books
 from moorage.scheduler.controller import Scheduler
+from moorage.scheduler.nodes import NodeFacts
+from moorage.scheduler.pods import PodFacts
+from moorage.web.config import config_view, placement_rules
+from moorage.web.slices import Members, at_once
 from moorage.web.usage import usage
-from moorage.web.views import PARTITION, Views
+from moorage.web.views import PARTITION, Views, some
+
+_VERSION = version("moorage")
 
 
 def state_dump(scheduler: Scheduler, views: Views, now: float) -> Json:
-    books = scheduler.books
-    records = [each for state in ("active", "rejected", "completed") for each in views.records(state, now)]
-    return {
-        "timestamp": int(now * 10**9),
-        "partitions": [views.partition(now)],
-        "applications": [views.application(record, now) for record in records],
-        "nodes": [
-            {"partitionName": PARTITION, "nodesInfo": [views.node(name) for name in books.nodes.facts]}
-        ],
-        "queues": [views.queue(books.queues.root, subtree=True, partition=PARTITION)],
-        "moorage": {"users": usage(books, "user"), "groups": usage(books, "group")},
+    """Return the dump as of one instant."""
+    dump: Json = at_once(sliced_dump(scheduler, views, lambda: now))
+    return dump
+
+
+def sliced_dump(scheduler: Scheduler, views: Views, clock: Callable[[], float]) -> Members:
+    return Members(_parts(scheduler.books, views, clock))
+
+
+def _parts(books: Books, views: Views, clock: Callable[[], float]) -> Iterator[tuple[str, object]]:
+    """Each part is read when its turn comes. The totals follow the allocations as closely as they can."""
+    yield "timestamp", int(clock() * 10**9)
+    yield "partitions", [views.partition(clock())]
+    yield "applications", (views.application(record, clock()) for record in views.all_records())
+    yield "nodes", iter([{"partitionName": PARTITION, "nodesInfo": views.nodes()}])
+    yield "clusterInfo", [_cluster_info(books, views.started)]
+    yield "queues", [views.queue(books.queues.root, subtree=True, partition=PARTITION)]
+    text = books.config.text if books.config else ""
+    yield "moorage", {"users": usage(books, "user"), "groups": usage(books, "group"), "queueFile": text}
+    yield "rmDiagnostics", {"cache": Members(_cache(books))}
+    level = logging.getLevelName(logging.getLogger("moorage").getEffectiveLevel())
+    yield "logLevel", level.lower().replace("warning", "warn")
+    yield "config", config_view(books.config)
+    yield "placementRules", [{"partition": PARTITION, "rules": placement_rules(books.queues.partition)}]
+
+
+def _cluster_info(books: Books, started: float) -> Json:
+    build = {
+        "buildVersion": _VERSION,
+        "pythonVersion": platform.python_version(),
+        "rmId": books.settings.cluster_id,
     }
+    return {
+        "startTime": int(started * 10**9),
+        "rmBuildInformation": [build],
+        "partition": PARTITION,
+        "clusterName": "kubernetes",
+    }
+
+
+def _cache(books: Books) -> Iterator[tuple[str, object]]:
+    """The objects as the scheduler keeps them, which is without containers, commands or environment."""
+    nodes, pods = list(books.nodes.facts.values()), [task.pod for task in books.tasks.values()]
+    assigned = sum(1 for pod in pods if pod.node)
+    yield "statistics", {"nodes": len(nodes), "pods": len(pods), "podsAssigned": assigned}
+    yield "nodes", Members((node.name, _cached_node(node)) for node in nodes)
+    yield "pods", Members((f"{pod.namespace}/{pod.name}", _cached_pod(pod)) for pod in pods)
+    states = ((f"{pod.namespace}/{pod.name}", some(assignedNode=pod.node, uid=pod.uid)) for pod in pods)
+    yield "schedulingState", Members(states)
+
+
+def _cached_node(node: NodeFacts) -> Json:
+    allocatable = {
+        "cpu" if name == "vcore" else name: format_amount(name, amount)
+        for name, amount in node.capacity.items()
+    }
+    return some(
+        name=node.name,
+        labels=node.labels,
+        allocatable=allocatable,
+        taints=node.taints,
+        unschedulable=node.cordoned,
+    )
+
+
+def _cached_pod(pod: PodFacts) -> Json:
+    return {"priority": pod.priority} | some(
+        namespace=pod.namespace,
+        name=pod.name,
+        uid=pod.uid,
+        creationTimestamp=time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(pod.created)),
+        labels=dict(pod.labels),
+        nodeName=pod.node,
+    )

@@ -5,7 +5,7 @@ unless YuniKorn always sends it.
 """
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from moorage.model.commands import Json
 from moorage.scheduler.books import Task
@@ -19,6 +19,8 @@ from moorage.scheduler.resources import Amounts, adjust
 PARTITION = "default"
 ACTIVE_STATES = ("new", "accepted", "running", "completing", "failing", "resuming")
 _NANOSECONDS = 10**9
+# The pods of a larger application are read as they are sent.
+_PODS_AT_ONCE = 1000
 # Go's zero time, which YuniKorn reports until an application runs.
 _NOT_STARTED = -62135596800000
 
@@ -27,7 +29,7 @@ class Views:
     def __init__(self, scheduler: Scheduler, started: float) -> None:
         self._cycle = scheduler.cycle
         self._books = scheduler.books
-        self._started = started
+        self.started = started
 
     def partition(self, now: float) -> Json:
         books = self._books
@@ -37,16 +39,16 @@ class Views:
         return {
             "clusterId": books.settings.cluster_id,
             "name": PARTITION,
-            "capacity": _some(capacity=capacity, usedCapacity=used, utilization=_percent(used, capacity)),
+            "capacity": some(capacity=capacity, usedCapacity=used, utilization=_percent(used, capacity)),
             "nodeSortingPolicy": {"type": config.node_policy, "resourceWeights": config.node_weights},
             "preemptionEnabled": config.preemption,
             "quotaPreemptionEnabled": config.quota_preemption,
-            **_some(
+            **some(
                 totalNodes=len(books.nodes.facts),
                 applications={**states, "total": states.total()},
                 totalContainers=used.get("pods"),
                 state="Active",
-                lastStateTransitionTime=_nanoseconds(self._started),
+                lastStateTransitionTime=_nanoseconds(self.started),
             ),
         }
 
@@ -69,7 +71,7 @@ class Views:
             "preemptionDelay": go_duration(properties.preemption_delay_seconds),
             "quotaPreemptionDelay": go_duration(properties.quota_preemption_delay_seconds),
             "isPriorityFence": properties.priority_fence,
-            **_some(
+            **some(
                 pendingResource=account.pending,
                 maxResource=most,
                 guaranteedResource=config.quota.guaranteed,
@@ -87,13 +89,18 @@ class Views:
             ),
         }
 
+    def nodes(self) -> Iterator[Json]:
+        """Yield the nodes, each as it is when its turn comes."""
+        facts = self._books.nodes.facts
+        return (self.node(name) for name in sorted(facts) if name in facts)
+
     def node(self, name: str) -> Json:
         books = self._books
         node, account = books.nodes.facts[name], books.ledger.node(name)
         allocated, available = dict(account.used), dict(node.capacity)
         adjust(allocated, account.foreign.items(), -1)
         adjust(available, account.used.items(), -1)
-        entries = [(books.tasks[key], books.ledger.charges[key]) for key in account.keys]
+        entries = list(self._entries(account.keys))
         return {
             "nodeID": name,
             "attributes": {
@@ -103,7 +110,7 @@ class Views:
             },
             "schedulable": not node.cordoned,
             "isReserved": False,
-            **_some(
+            **some(
                 capacity=node.capacity,
                 allocated=allocated,
                 occupied=account.foreign,
@@ -115,11 +122,13 @@ class Views:
             ),
         }
 
+    def all_records(self, *, ended: bool = True) -> tuple[AppRecord, ...]:
+        history = self._cycle.history
+        return *history.live.values(), *history.completing.values(), *(history.ended if ended else ())
+
     def records(self, state: str, now: float) -> Iterator[AppRecord]:
         """Yield the applications that are `active`, `rejected` or `completed`."""
-        history = self._cycle.history
-        ended = () if state == "active" else history.ended
-        for record in (*history.live.values(), *history.completing.values(), *ended):
+        for record in self.all_records(ended=state != "active"):
             current = record.states_at(now)[-1][1].lower()
             if ("active" if current in ACTIVE_STATES else current) == state:
                 yield record
@@ -130,8 +139,10 @@ class Views:
         live = self._cycle.history.live.get(record.key) is record
         app = books.apps.by_key.get(record.key) if live else None
         account = books.ledger.account(app_key(record.key if live else ""))
-        charges = books.ledger.charges
-        entries = [(books.tasks[uid], charges[uid]) for uid in (app.pods if app else ()) if uid in charges]
+        uids = list(app.pods) if app else []
+        requests = (self._ask(task, charge, now) for task, charge in self._entries(uids) if not charge.node)
+        allocations = (self._allocation(task, charge) for task, charge in self._entries(uids) if charge.node)
+        large = len(uids) > _PODS_AT_ONCE
         states = record.states_at(now)
         since, state = states[-1]
         priority = app.home.priority if app and app.home else None
@@ -143,14 +154,14 @@ class Views:
             "applicationState": state,
             "startTime": _NOT_STARTED if record.started is None else int(record.started * 1000),
             "resourceHistory": {},
-            **_some(
-                usedResource=account.used,
+            **some(
+                usedResource=dict(account.used),
                 maxUsedResource=record.most_used,
-                pendingResource=account.pending,
+                pendingResource=dict(account.pending),
                 submissionTime=_nanoseconds(record.submitted),
                 finishedTime=state.lower() not in ACTIVE_STATES and _nanoseconds(since),
-                requests=[self._ask(task, charge, now) for task, charge in entries if not charge.node],
-                allocations=[self._allocation(task, charge) for task, charge in entries if charge.node],
+                requests=requests if large else list(requests),
+                allocations=allocations if large else list(allocations),
                 user=record.user,
                 groups=record.groups,
                 rejectedMessage=record.rejection,
@@ -163,10 +174,14 @@ class Views:
             ),
         }
 
+    def _entries(self, keys: Iterable[str]) -> Iterator[tuple[Task, Charge]]:
+        tasks, charges = self._books.tasks, self._books.ledger.charges
+        return ((tasks[key], charges[key]) for key in keys if key in tasks and key in charges)
+
     def _ask(self, task: Task, charge: Charge, now: float) -> Json:
         refusal = self._cycle.refusal(task)
         log = refusal and [{"message": refusal.message(), "lastOccurrence": _nanoseconds(now), "count": 1}]
-        return self._pod(task, charge) | _some(
+        return self._pod(task, charge) | some(
             requiredNodeId=task.pod.required_node,
             allocationLog=log,
             triggeredScaleUp=charge.stage is Stage.WANTED,
@@ -175,7 +190,7 @@ class Views:
     def _allocation(self, task: Task, charge: Charge) -> Json:
         pod = task.pod
         placed = max(pod.bound_at, pod.created)
-        return self._pod(task, charge) | _some(
+        return self._pod(task, charge) | some(
             allocationTime=_nanoseconds(placed),
             allocationDelay=_nanoseconds(placed - pod.created),
             nodeId=charge.node,
@@ -186,7 +201,7 @@ class Views:
     def _pod(self, task: Task, charge: Charge) -> Json:
         pod, app = task.pod, self._books.app_of(task)
         labels = {f"kubernetes.io/label/{key}": value for key, value in pod.labels}
-        return _entry(task, charge, labels) | _some(
+        return _entry(task, charge, labels) | some(
             requestTime=_nanoseconds(pod.created),
             applicationId=app and app.id,
             originator=app and app.pods.first() == pod.uid,
@@ -230,14 +245,14 @@ def _entry(task: Task, charge: Charge, tags: dict[str, str]) -> Json:
 
 def _foreign(task: Task, charge: Charge) -> Json:
     static = task.pod.owner_kind == "Node"
-    return _entry(task, charge, {"foreign": "static" if static else "default"}) | _some(
+    return _entry(task, charge, {"foreign": "static" if static else "default"}) | some(
         allocationTime=_nanoseconds(task.pod.created), nodeId=charge.node, preemptable=not static
     )
 
 
 def _template(template: Template) -> Json:
     quota = template.quota
-    return _some(
+    return some(
         maxApplications=quota.max_applications,
         maxResource=quota.max,
         guaranteedResource=quota.guaranteed,
@@ -258,5 +273,5 @@ def _nanoseconds(seconds: float) -> int:
     return int(seconds * _NANOSECONDS)
 
 
-def _some(**fields: object) -> Json:
+def some(**fields: object) -> Json:
     return {name: value for name, value in fields.items() if value}

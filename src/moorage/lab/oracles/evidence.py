@@ -1,7 +1,7 @@
 """A cluster beside what a scheduler reports of it, and the true totals that follow from the cluster."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 
 from moorage.lab.oracles.objects import Amounts, NodeTruth, PodTruth
@@ -11,26 +11,30 @@ from moorage.lab.oracles.verdicts import NotObservableError
 from moorage.model.commands import Json
 from moorage.scheduler.config.schema import Partition
 
+_READERS: dict[str, Callable[[Json], object]] = {"Pod": PodTruth, "Node": NodeTruth}
+
 
 class Evidence:
     def __init__(
         self,
-        objects: Iterable[Json],
+        objects: Iterable[Json | PodTruth | NodeTruth],
         reported: Reported,
         partition: Partition | None = None,
         rebuilt: Reported | None = None,
     ) -> None:
-        """`objects` are pods, nodes and namespaces, each with its `kind`.
+        """`objects` are pods, nodes and namespaces, each read already or with its `kind`.
 
         `partition` is the queue file in force, and `rebuilt` what a newly started scheduler reports. Oracles
         that need one of them are not observable without it.
         """
-        by_kind: defaultdict[str, list[Json]] = defaultdict(list)
-        for obj in objects:
-            by_kind[obj["kind"]].append(obj)
-        self.pods = {pod.uid: pod for pod in map(PodTruth, by_kind["Pod"])}
-        self.nodes = {node.name: node for node in map(NodeTruth, by_kind["Node"])}
-        self.namespaces = {obj["metadata"]["name"]: obj for obj in by_kind["Namespace"]}
+        read = [_READERS.get(obj["kind"], dict)(obj) if isinstance(obj, dict) else obj for obj in objects]
+        self.pods = {obj.uid: obj for obj in read if isinstance(obj, PodTruth)}
+        self.nodes = {obj.name: obj for obj in read if isinstance(obj, NodeTruth)}
+        self.namespaces = {
+            obj["metadata"]["name"]: obj
+            for obj in read
+            if isinstance(obj, dict) and obj["kind"] == "Namespace"
+        }
         self.reported = reported
         self.partition = partition
         self.rebuilt = rebuilt
@@ -110,7 +114,9 @@ class Evidence:
 
     def _group(self, pod: PodTruth, queue: str, user: str) -> str:
         if self.partition is None or not self.reported.is_moorage:
-            return self.reported.app_groups.get((user, pod.app[1]), "")
+            # The id may be one that the scheduler made up for this pod alone.
+            entry = self._entries.get(pod.uid)
+            return self.reported.app_groups.get((user, entry.app if entry else pod.app[1]), "")
         stamped = self._stamped.get(pod.app)
         if stamped is not None:
             if (stamped.stamp("queue"), stamped.stamp("user")) != (queue, user):

@@ -7,6 +7,8 @@ from decimal import Decimal
 from functools import cached_property, lru_cache
 from math import ceil
 
+from msgspec import convert
+
 from moorage.model.commands import Json
 
 Amounts = Counter[str]
@@ -49,6 +51,7 @@ class NodeTruth:
     def __init__(self, obj: Json) -> None:
         spec = obj.get("spec") or {}
         self.name: str = obj["metadata"]["name"]
+        self.uid: str = obj["metadata"].get("uid", "")
         self.labels: dict[str, str] = obj["metadata"].get("labels") or {}
         self.capacity = amounts((obj.get("status") or {}).get("allocatable"))
         cordon = [{"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule"}]
@@ -62,8 +65,10 @@ class NodeTruth:
 
 
 class PodTruth:
-    def __init__(self, obj: Json) -> None:
+    def __init__(self, obj: Json, *, under_moorage: bool = True) -> None:
+        """YuniKorn answers to its own name only, and knows nothing of stamps."""
         meta = obj["metadata"]
+        self.under_moorage = under_moorage
         self.obj = obj
         self.spec: Json = obj["spec"]
         self.status: Json = obj.get("status") or {}
@@ -73,7 +78,7 @@ class PodTruth:
         self.labels: dict[str, str] = meta.get("labels") or {}
         self.annotations: dict[str, str] = meta.get("annotations") or {}
         self.node: str = self.spec.get("nodeName") or ""
-        self.ours = self.spec.get("schedulerName") in SCHEDULER_NAMES
+        self.ours = self.spec.get("schedulerName") in (SCHEDULER_NAMES if under_moorage else ("yunikorn",))
         self.ended = self.status.get("phase") in ("Succeeded", "Failed")
         self.terminating = bool(meta.get("deletionTimestamp"))
         # It takes room.
@@ -86,7 +91,7 @@ class PodTruth:
         return f"Pod {self.namespace}/{self.name}"
 
     def stamp(self, key: str) -> str:
-        return self.annotations.get(f"moorage.io/{key}", "") if self.node else ""
+        return self.annotations.get(f"moorage.io/{key}", "") if self.node and self.under_moorage else ""
 
     def condition(self, name: str = "PodScheduled") -> Json:
         return next((each for each in self.status.get("conditions") or () if each["type"] == name), {})
@@ -120,14 +125,15 @@ class PodTruth:
     @cached_property
     def submitter(self) -> tuple[str, list[str]]:
         """The user and the groups that the pod gives."""
-        try:
-            info = json.loads(self.annotations[Y + "user.info"])
-            user, groups = info["user"] or "nobody", info.get("groups")
-        except KeyError:
-            user, groups = self.labels.get(Y + "username", "nobody"), None
-        except (ValueError, TypeError):
-            user, groups = "nobody", None
-        return user, groups or [user]
+        if text := self.annotations.get(Y + "user.info"):
+            try:
+                info = {key.lower(): value for key, value in json.loads(text).items()}
+                user, groups = convert((info["user"], info.get("groups") or []), tuple[str, list[str]])
+            except (AttributeError, KeyError, RecursionError, ValueError):
+                user, groups = "", []
+        else:
+            user, groups = self.labels.get(Y + "username", ""), []
+        return (user, groups or [user]) if user else ("nobody", ["nobody"])
 
     @cached_property
     def request(self) -> Amounts:

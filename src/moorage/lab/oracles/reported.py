@@ -10,6 +10,8 @@ from moorage.lab.oracles.objects import Amounts
 from moorage.lab.oracles.quotas import Holder
 from moorage.model.commands import Json
 
+_ENDED = ("Completed", "Failed", "Rejected", "Expired")
+
 
 class Entry(Struct, frozen=True):
     """An allocation or a request."""
@@ -19,7 +21,7 @@ class Entry(Struct, frozen=True):
     name: str
     resources: Amounts
     node: str = ""
-    # The application that lists it, if one does.
+    # The application that it belongs to, if that is known.
     app: str = ""
     queue: str = ""
     user: str = ""
@@ -60,36 +62,40 @@ class Reported:
         extras = dump.get("moorage")
         # Only Moorage tells binds in flight from allocations, and lists orphans.
         self.is_moorage = extras is not None
+        self.queue_file: str = (extras or {}).get("queueFile", "")
+        self.nanoseconds: int = dump.get("timestamp", 0)
         self.allocations: list[Entry] = []
         self.requests: list[Entry] = []
         # The queue of each application id, the newest of that id last.
         self.app_queues: dict[tuple[str, str], str] = {}
-        for app in sorted(dump.get("applications") or (), key=lambda each: each.get("submissionTime", 0)):
-            self.allocations += [_entry(each, app) for each in app.get("allocations") or ()]
-            self.requests += [_entry(each, app) for each in app.get("requests") or ()]
+        apps = sorted(dump.get("applications") or (), key=lambda each: each.get("submissionTime", 0))
+        by_id = {app["applicationID"]: app for app in apps}
+        for app in apps:
+            # YuniKorn takes an application out of its queue when it ends, whatever it still lists.
+            if self.is_moorage or app.get("applicationState") not in _ENDED:
+                self.allocations += [_entry(each, app) for each in app.get("allocations") or ()]
+                self.requests += [_entry(each, app) for each in app.get("requests") or ()]
             if app.get("queueName") and app.get("applicationState") != "Rejected":
                 self.app_queues[app.get("namespace", ""), app["applicationID"]] = app["queueName"].lower()
         self.nodes = {
             node["nodeID"]: NodeReport(
                 _amounts(node, "allocated"),
                 _amounts(node, "occupied"),
-                [_entry(each, {}) for each in node.get("allocations") or ()],
+                [_entry(e, by_id.get(e.get("applicationId"), {})) for e in node.get("allocations") or ()],
                 [_entry(each, {}) for each in node.get("foreignAllocations") or ()],
             )
             for partition in dump.get("nodes") or ()
             for node in partition.get("nodesInfo") or ()
         }
-        self.queues = {
-            queue["queuename"].lower(): QueueReport(
-                _amounts(queue, "allocatedResource"),
-                _amounts(queue, "pendingResource"),
-                Counter(queue.get("maxResource") or {}),
-                bool(queue.get("isLeaf")) and queue.get("status") == "Active",
-            )
-            for root in dump["queues"]
-            if root.get("partition", "default") in ("default", "")
-            for queue in _tree(root)
-        }
+        # A pod does not say which partition has it, so queues of one path count as one.
+        self.queues: dict[str, QueueReport] = {}
+        for root in sorted(dump["queues"], key=lambda each: each.get("partition") != "default"):
+            for queue in _tree(root):
+                is_open = bool(queue.get("isLeaf")) and queue.get("status") == "Active"
+                empty = QueueReport(Counter(), Counter(), Counter(queue.get("maxResource") or {}), is_open)
+                report = self.queues.setdefault(queue["queuename"].lower(), empty)
+                report.allocated.update(_amounts(queue, "allocatedResource"))
+                report.pending.update(_amounts(queue, "pendingResource"))
         users = (extras or {}).get("users") if users is None else users
         groups = (extras or {}).get("groups") if groups is None else groups
         self.users = _usage("user", users)

@@ -1,0 +1,1 @@
+"""Compares a scheduler's books with its cluster, and changes neither."""

@@ -1,0 +1,68 @@
+"""JSON whose long parts are worked out only as they are sent, so that scheduling goes on in between.
+
+An iterator stands for a list, and `Members` for an object. Either may be a value of a dict, or an item of
+another such part, but no deeper in plain data.
+"""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Iterable, Iterator
+from typing import Any, TypeVar
+
+import msgspec
+
+T = TypeVar("T")
+_SLICE_SECONDS = 0.01
+
+
+class Members:
+    def __init__(self, pairs: Iterable[tuple[str, object]]) -> None:
+        self.pairs = pairs
+
+
+_LAZY = (Iterator, Members)
+
+
+def at_once(value: object) -> Any:
+    """Work out every part now."""
+    return msgspec.to_builtins(
+        value, enc_hook=lambda part: dict(part.pairs) if isinstance(part, Members) else list(part)
+    )
+
+
+def pieces(value: object) -> Iterator[bytes]:
+    """Encode a value bit by bit."""
+    if isinstance(value, dict) and any(isinstance(part, _LAZY) for part in value.values()):
+        value = Members(value.items())
+    if isinstance(value, Members):
+        yield b"{"
+        for number, (name, part) in enumerate(value.pairs):
+            yield from _after(b"," * bool(number) + msgspec.json.encode(name) + b":", part)
+        yield b"}"
+    elif isinstance(value, Iterator):
+        yield b"["
+        for number, item in enumerate(value):
+            yield from _after(b"," * bool(number), item)
+        yield b"]"
+    else:
+        yield msgspec.json.encode(value)
+
+
+async def in_slices(items: Iterable[T]) -> AsyncIterator[list[T]]:
+    """Take items for a short while, then let other tasks run."""
+    taken: list[T] = []
+    pause_at = time.monotonic() + _SLICE_SECONDS
+    for item in items:
+        taken.append(item)
+        if time.monotonic() > pause_at:
+            yield taken
+            await asyncio.sleep(0)
+            taken, pause_at = [], time.monotonic() + _SLICE_SECONDS
+    yield taken
+
+
+def _after(prefix: bytes, value: object) -> Iterator[bytes]:
+    """A view may hold the books' own dicts, so no pause may come between making it and encoding it."""
+    rest = pieces(value)
+    yield prefix + next(rest)
+    yield from rest
