@@ -19,7 +19,7 @@ class RunResult(Struct, frozen=True):
     trace: list[str]
     # The oracles that held, and why each of some others could not be judged.
     passed: list[str]
-    not_observable: dict[str, str] = {}  # noqa: RUF012
+    not_observable: dict[str, str] = {}
 
 
 class Standing(Struct):
