@@ -6,7 +6,7 @@ import pytest
 
 from moorage.lab.sim.network import Fate
 from moorage.model.commands import Bind, Patch
-from tests.scheduler.cluster import Cluster, queue, user
+from tests.scheduler.cluster import Cluster, Y, queue, user
 
 REFUSED = Fate(arrives=None, status=403)
 LOST = Fate(arrives=None, answered=30, status=0)
@@ -120,6 +120,27 @@ def test_a_pod_keeps_its_turn_while_its_condition_is_being_written():
 
     assert cluster.run(0.5).bind_order() == []
     assert cluster.run(5).placed() == {"first-0": "n1"}
+
+
+@pytest.mark.parametrize("lowered_in", ["the queue file", "the namespace"])
+def test_a_pod_that_only_keeps_its_turn_gives_its_application_no_slot_under_a_lowered_limit(lowered_in):
+    by_namespace = [{"name": "tag", "value": "namespace", "create": True}]
+    cluster = Cluster(rules=by_namespace, nodes=[1]).run()
+    cluster.app("old", 1)
+    cluster.run().next_requests(Patch, Fate(arrives=5, answered=6))
+    cluster.app("new", 1)
+    cluster.run(1).node("n2", cpu=2)
+    assert cluster.run(0.5).cores_on("n2") == 1
+
+    if lowered_in == "the namespace":
+        cluster.namespace("default", {Y + "namespace.maxApps": "1"})
+    else:
+        cluster.configure(queue("default", maxapplications=1), rules=by_namespace)
+    cluster.run(0.5).app("new", 1, first=1)
+
+    assert cluster.run(20).bind_order() == ["old-0"]
+    cluster.finish("old-0")
+    assert cluster.run().running() == {"new": 2}
 
 
 def test_another_schedulers_pod_takes_room_on_its_node_and_none_in_a_queue():

@@ -154,6 +154,16 @@ def test_a_rejected_application_is_listed_with_its_reason(cluster, site):
     assert ids(site.get("applications/active")) == ["etl", "late"]
 
 
+def test_an_application_that_has_no_queue_yet_is_new(serve):
+    cluster = Cluster(text="partitions: 5")
+    cluster.app("early", 1)
+    site = serve(cluster.run())
+
+    [app] = site.get("applications/active")
+    assert (app["applicationID"], app["applicationState"], "stateLog" in app) == ("early", "New", False)
+    assert site.get("/debug/fullstatedump")["applications"] == [app]
+
+
 def test_an_id_that_two_namespaces_use_needs_the_namespace(cluster, site):
     cluster.namespace("other")
     cluster.pod("twin", namespace="other", app="etl", queue="root.b")

@@ -39,7 +39,7 @@ class Binder:
         # The version that each passing setback was met on; a newer one ends it.
         self._stale: dict[str, str] = {}
         # Pods that hold room but could not be bound, because another write of ours was under way.
-        self._parked: set[str] = set()
+        self._parked: Backlog[str] = Backlog()
         self._in_doubt: dict[str, BindFailed] = {}
         self._fences_due: Backlog[str] = Backlog()
         self._fences_later: Heap[str] = Heap()
@@ -80,6 +80,12 @@ class Binder:
             self._bind_answered(command, outcome, task, now)
         elif uid in self._in_doubt and not changed_the_pod(outcome):
             self._fences_later.set(uid, now + self._count_failure(uid))
+
+    def limits_changed(self) -> None:
+        """A parked pod counts its application as running, which the new limits may not allow."""
+        for uid in self._parked:
+            self._release(self._books.tasks[uid])
+        self._parked.clear()
 
     def expire(self, now: float) -> None:
         for uid in self._backoffs.pop_until(now):

@@ -68,6 +68,7 @@ class Scheduler:
             effort.send(command)
         if self.source.config is not None and self.source.config is not self.books.config:
             self.books.set_config(self.source.config)
+            self.cycle.binder.limits_changed()
         self.cycle.run(effort)
         rebuilt = self.books.settled and self.health.run(Effort(now, 0, self._steps))
         self._unfinished = effort.exhausted or rebuilt
@@ -97,6 +98,7 @@ class Scheduler:
                 self.books.set_namespace_labels(meta.name, meta.labels)
                 namespace = read_namespace(meta.annotations)
                 if self.books.set_namespace(meta.name, namespace):
+                    self.cycle.binder.limits_changed()
                     self._warn(Ref.to(NAMESPACE, meta), "InvalidAnnotation", namespace.problems)
         except QuantityError as error:
             self._forget(watch, meta.name, meta.uid)

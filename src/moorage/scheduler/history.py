@@ -15,18 +15,18 @@ _KEPT_STATES = 20
 class AppRecord:
     __slots__ = ("groups", "key", "most_used", "queue", "rejection", "started", "states", "submitted", "user")
 
-    def __init__(self, key: str) -> None:
+    def __init__(self, key: str, now: float) -> None:
         self.key = key
         self.queue = self.user = self.rejection = ""
         self.groups: tuple[str, ...] = ()
         self.submitted = 0
         self.started: float | None = None
         self.most_used: Amounts = {}
-        self.states: list[tuple[float, str]] = []
+        self.states = [(now, "New")]
 
     @property
     def state(self) -> str:
-        return self.states[-1][1] if self.states else "New"
+        return self.states[-1][1]
 
     def states_at(self, now: float) -> list[tuple[float, str]]:
         """Completion follows from time alone, so no wake-up is spent on recording it."""
@@ -65,7 +65,7 @@ class History:
     def _describe(self, key: str, now: float) -> None:
         books = self._books
         app = books.apps.by_key[key]
-        record = self.live[key] = self.live.get(key) or self.completing.pop(key, None) or AppRecord(key)
+        record = self.live[key] = self.live.get(key) or self.completing.pop(key, None) or AppRecord(key, now)
         oldest = books.tasks[app.pods.first()].pod
         assert oldest.submission is not None
         record.submitted, record.groups = oldest.created, oldest.submission.groups
