@@ -10,6 +10,7 @@ from moorage.cli.main import main
 from moorage.lab.chaos.results import summarise
 from moorage.lab.chaos.run import ORACLES, run
 from moorage.lab.chaos.scenarios import SCENARIOS
+from moorage.scheduler.refusals import NoConfig
 from tests.chaos import mutants
 
 
@@ -26,6 +27,17 @@ def test_a_fixed_batch_of_seeds_is_clean_and_every_fault_of_the_scenario_fires(s
 
     assert summary.failures == []
     assert set(summary.faults) - {"kubelet-rejection"} == set(SCENARIOS[scenario])
+
+
+def test_with_no_good_queue_file_ever_every_waiting_pod_must_say_so(monkeypatch):
+    def failed():
+        return {verdict.oracle for seed in range(10) for verdict in run(seed, "everything").failures}
+
+    monkeypatch.setattr("moorage.lab.chaos.generate.queue_file", lambda random: "partitions: 5")
+    assert failed() == set()
+
+    monkeypatch.setattr(NoConfig, "reason", "ApplicationRejected")
+    assert "marks" in failed()
 
 
 def test_a_seed_replays_exactly_in_another_process_whatever_the_hash_seed_and_jobs():

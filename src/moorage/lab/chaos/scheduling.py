@@ -18,6 +18,7 @@ from moorage.lab.sim.streams import decode
 from moorage.model.commands import Bind, Command, Json
 from moorage.model.events import Event, Synced, Upserted
 from moorage.scheduler.config.configmaps import CONFIGS
+from moorage.scheduler.config.schema import ROOT, Partition, QueueConfig
 from moorage.scheduler.controller import Scheduler
 from moorage.web.metrics import SchedulerMetrics
 from moorage.web.statedump import state_dump
@@ -25,6 +26,8 @@ from moorage.web.views import Views
 
 NAMESPACE = "yunikorn"
 ORACLES = CLAIMS | {oracle.name: oracle.claim for oracle in settled.ALL}
+# What is in force after a start under a broken file, with no good one saved.
+_NO_QUEUE_FILE = Partition({ROOT: QueueConfig(ROOT, is_parent=True)}, rules=())
 
 
 class SchedulerSuite(Observer):
@@ -56,7 +59,7 @@ class SchedulerSuite(Observer):
         world = self._world
         objects = [obj for kind in ("Pod", "Node", "Namespace") for obj in world.all(kind)]
         warm, cold = self._report(self._process.controller), self._report(self._cold_start())
-        evidence = Evidence(objects, warm, self._guard.partition(), cold)
+        evidence = Evidence(objects, warm, self._guard.partition() or _NO_QUEUE_FILE, cold)
         return (oracle.judge(evidence) for oracle in settled.ALL)
 
     def clear(self) -> None:

@@ -20,6 +20,9 @@ def _marks(evidence: Evidence) -> Iterator[Violation]:
     planned = Sums((payers[pod.uid], pod.request) for pod in evidence.running if pod.ours)
     unmarked = []
     for pod in evidence.waiting:
+        # Every queue file has a rule.
+        if not quotas.partition.rules and _reason(pod) != "InvalidQueueConfig":
+            yield Violation(f"{pod} does not say that no queue file is in force", (str(pod),))
         if _reason(pod) not in ("Unschedulable", _PINNED):
             unmarked.append(pod)
         elif pod.uid not in payers:
