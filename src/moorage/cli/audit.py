@@ -106,9 +106,12 @@ def _lines(report: "Report") -> Iterator[str]:
         if kinds
         else f"No drift in {report.scheduler}'s books"
     )
-    changing = f"; {report.changing:,} pod(s) were changing and were not judged" if report.changing else ""
     yield ""
-    yield f"{verdict}. The cluster has {report.pods:,} bound pod(s) and {report.nodes:,} node(s){changing}."
+    yield f"{verdict}. The cluster has {report.pods:,} bound pod(s) and {report.nodes:,} node(s)."
+    if report.changing:
+        yield f"{report.changing:,} pod(s) were changing and were not judged."
+    if report.unreadable:
+        yield f"{report.unreadable:,} object(s) could not be read and were not judged."
 
 
 def _table(queues: list["QueueUsage"]) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
@@ -29,6 +30,7 @@ class Unreadable(Struct, frozen=True):
     kind: str
     namespace: str
     name: str
+    uid: str
     error: str
 
     def __str__(self) -> str:
@@ -47,9 +49,10 @@ class Cluster:
         self.pods: dict[str, PodTruth] = {}
         self.nodes: dict[str, NodeTruth] = {}
         self.unreadable: list[Unreadable] = []
+        self.other_kinds: Counter[str] = Counter()
 
     def add(self, item: object, kind: str = "") -> None:
-        """Take undecoded JSON or plain data. Kinds other than Pod and Node are passed over."""
+        """Take undecoded JSON or plain data. Kinds other than Pod and Node are only counted."""
         try:
             kind = read_as(item, _Kind).kind or kind or _kind_by_shape(read_as(item, dict[str, Any]))
             if kind == POD.name:
@@ -57,6 +60,8 @@ class Cluster:
             elif kind == NODE.name:
                 node = NodeTruth(read_as(item, NodeObject))
                 self.nodes[node.name] = node
+            else:
+                self.other_kinds[kind] += 1
         except (ValueError, RecursionError) as error:
             self.unreadable.append(Unreadable(kind or "Object", *_identity(item), str(error)))
 
@@ -103,10 +108,10 @@ def _kind_by_shape(obj: dict[str, Any]) -> str:
     raise ValueError("it has no kind")
 
 
-def _identity(item: object) -> tuple[str, str]:
+def _identity(item: object) -> tuple[str, str, str]:
     try:
         obj: Any = json.loads(bytes(item).decode(errors="replace")) if isinstance(item, Raw) else item
         meta = obj["metadata"]
-        return str(meta.get("namespace", "")), str(meta.get("name", ""))
+        return str(meta.get("namespace") or ""), str(meta.get("name") or ""), str(meta.get("uid") or "")
     except (AttributeError, LookupError, RecursionError, TypeError, ValueError):
-        return "", ""
+        return "", "", ""

@@ -53,16 +53,17 @@ class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[mi
 def read_dump(path: str) -> Reported:
     content = _content(path)
     problem = f"{path} is not a state dump"
+    swapped = AuditError(f"{problem} but a list of objects; are --dump and --cluster swapped?")
     try:
         document = msgspec.json.decode(content, type=_Document[Raw])
         if document.items is not None:
-            raise AuditError(f"{problem} but a list of objects; are --dump and --cluster swapped?")
+            raise swapped
         if document.status_code:
             raise AuditError(f"{problem} but an error reply: {document.status_code} {document.message[:200]}")
         return Reported(msgspec.json.decode(content, type=StateDump))
     except (ValueError, RecursionError) as error:
         if re.search(rb"(?m)^items:", content[:1000]):
-            raise AuditError(f"{problem} but a list of objects; are --dump and --cluster swapped?") from None
+            raise swapped from None
         raise AuditError(f"{problem}: {_cause(error, content)}; save one with `{_SAVE_DUMP}`") from None
 
 
@@ -80,11 +81,10 @@ def read_cluster(paths: Sequence[str], *, under_moorage: bool) -> Cluster:
 
 
 def _add(cluster: Cluster, document: object, path: str) -> None:
-    item = Raw if isinstance(document, Raw) else Any
-    if bytes(memoryview(document)[:1]) == b"[" if isinstance(document, Raw) else isinstance(document, list):
-        head: _Document[Any] = _Document(items=read_as(document, list[item]))  # type: ignore[valid-type]
-    else:
-        head = read_as(document, _Document[item])  # type: ignore[valid-type]
+    # Items stay undecoded, so that a bad one costs only itself.
+    layout = list[Raw] | _Document[Raw] if isinstance(document, Raw) else list[Any] | _Document[Any]
+    read = read_as(document, layout)
+    head = _Document(items=read) if isinstance(read, list) else read
     if head.queues is not None:
         raise AuditError(f"{path} is a state dump, not a cluster; are --dump and --cluster swapped?")
     if head.metadata and head.metadata.next:
@@ -160,4 +160,8 @@ def _cause(error: Exception, content: bytes) -> str:
         return f"it is neither JSON nor YAML: {error.problem} on line {error.problem_mark.line + 1}"
     if isinstance(error, UnicodeError):
         return "it is not UTF-8 or UTF-16 text"
-    return " ".join(str(error).split())
+    message = " ".join(str(error).split())
+    if place := re.search(r"\(byte (\d+)\)$", message):
+        line = content.count(b"\n", 0, int(place[1])) + 1
+        return f"{message[: place.start()]}on line {line}, at byte {place[1]}"
+    return message

@@ -55,6 +55,7 @@ class Look:
         found = self.cluster.unreadable
         names = {(each.namespace or "default", each.name) for each in found if each.kind != "Node"}
         pods = {entry.uid for _, entry in _listings(self.books) if (entry.namespace, entry.name) in names}
+        pods |= {each.uid for each in found} & self.entries.keys()
         return pods, {each.name for each in found if each.kind != "Pod" and each.name}
 
 

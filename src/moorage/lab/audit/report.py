@@ -50,10 +50,12 @@ class Report(Struct, frozen=True):
     drift: bool
     scheduler: str
     looks: int
-    # Those that take room, and how many pods were changing and so were not judged.
+    # The pods that take room.
     pods: int
     nodes: int
+    # What was not judged: pods that were changing, and objects that could not be read.
     changing: int
+    unreadable: int
     findings: list[Finding]
     orphans: list[Orphan]
     queues: list[QueueUsage]
@@ -97,6 +99,9 @@ def judge(first: Look, last: Look, again: Iterable[Reported] = ()) -> Report:
         verdicts[name] = Verdict(
             name, "not observable", note="one look cannot tell a slow bind from a stuck one"
         )
+    for name in {f"{total.holder.kind}-totals" for total in unsure}:
+        if verdicts[name].status == "passed":
+            verdicts[name] = Verdict(name, "not observable")
 
     findings = sorted(_findings(verdicts.values()))
     claims = {oracle.name: f"{oracle.name} ({oracle.claim})" for oracle in settled.OF_THE_BOOKS}
@@ -107,6 +112,7 @@ def judge(first: Look, last: Look, again: Iterable[Reported] = ()) -> Report:
         pods=len(last.evidence.running),
         nodes=len(last.cluster.nodes),
         changing=len(moving),
+        unreadable=len(last.cluster.unreadable),
         findings=findings,
         orphans=sorted(orphans.values()),
         queues=list(_queues(last, {name for finding in findings for name in finding.objects})),
@@ -121,9 +127,15 @@ def judge(first: Look, last: Look, again: Iterable[Reported] = ()) -> Report:
 
 
 def _findings(verdicts: Iterable[Verdict]) -> Iterator[Finding]:
+    # A pod that is recorded on another node is absent from its own too, which is the same fault.
+    elsewhere: set[str] = set()
     for verdict in verdicts:
         kind = "total" if verdict.oracle.endswith("-totals") else "node"
         for violation in verdict.violations:
+            if violation.kind == "misplaced":
+                elsewhere.add(violation.objects[0])
+            elif violation.kind == "missing" and violation.objects[0] in elsewhere:
+                continue
             yield Finding(violation.kind or kind, violation.message, verdict.oracle, violation.objects)
 
 
@@ -151,6 +163,8 @@ def _queues(look: Look, blamed: set[str]) -> Iterator[QueueUsage]:
 
 
 def _notes(look: Look, findings: list[Finding], aside: int, *, once: bool) -> Iterator[str]:
+    for kind, count in sorted(look.cluster.other_kinds.items()):
+        yield f"{count:,} object(s) of kind {kind[:63]!r} were passed over; only Pod and Node are read."
     if aside and any(finding.kind == "total" for finding in findings):
         yield f"The sums in the findings leave out {aside:,} pod(s) that were not judged."
     if once and findings and (late := sum(_is_newer(pod, look.books) for pod in look.evidence.running)):

@@ -58,6 +58,10 @@ def _check_same_cluster(look: Look, fix: str) -> None:
 def _check_whole(look: Look, name: str, fix: str) -> None:
     """Half a cluster would read as a great deal of drift."""
     cluster = look.cluster
+    for kind, found in (("Pod", cluster.pods), ("Node", cluster.nodes)):
+        bad = next((each for each in cluster.unreadable if each.kind == kind), None)
+        if bad and not found:
+            raise AuditError(f"{name} has no {kind} that can be read ({bad}: {bad.error}); {fix}")
     if look.books.nodes and not cluster.nodes:
         raise AuditError(f"{name} has no nodes, but the dump has {len(look.books.nodes):,}; {fix}")
     held = {pod.namespace for pod in cluster.pods.values()}
