@@ -25,7 +25,7 @@ class Site:
 
     def request(self, path, method="GET", **headers):
         async def exchange():
-            async with self._client.request(method, path, headers=headers) as reply:
+            async with self._client.request(method, path, headers=headers, allow_redirects=False) as reply:
                 return SimpleNamespace(status=reply.status, headers=reply.headers, text=await reply.text())
 
         return self._loop.run(exchange())

@@ -65,5 +65,7 @@ def samples(text):
 def _identity(item):
     if not isinstance(item, dict):
         return str(item)
-    names = [item.get(key) for key in ("queuename", "nodeID", "applicationID")]
+    names = [
+        item.get(key) for key in ("queuename", "nodeID", "applicationID", "userName", "queuePath", "Name")
+    ]
     return str([*names, item.get("allocationTags", {}).get("kubernetes.io/meta/podName")])

@@ -48,6 +48,10 @@ def site(serve, cluster):
         (f"{P}/applications/running", 400, "active, rejected, completed"),
         (f"{P}/applications/active?status=completed", 400, "new, accepted, running"),
         (f"{P}/queue/root.a/applications/completed", 400, "must be one of: active"),
+        (f"{P}/usage/user/ann", 404, "User not found"),
+        (f"{P}/usage/group/staff", 404, "Group not found"),
+        (f"{P}/usage/user/a%20b", 400, "Invalid user name"),
+        (f"{P}/usage/group/a%20b", 400, "Invalid group name"),
         ("/ws/v1/nothing", 404, "Not Found"),
     ],
 )
@@ -208,6 +212,17 @@ def test_allocations_say_when_they_are_in_flight_or_their_node_is_gone(cluster, 
     cluster.delete("n1", kind="Node")
     cluster.run()
     assert [each["orphan"] for each in site.get("application/etl")["allocations"]] == [True, True]
+
+
+def test_a_user_is_listed_only_while_a_pod_of_theirs_takes_room(cluster, site):
+    [nobody] = site.get("usage/users")
+    assert (nobody["userName"], nobody["queues"]["runningApplications"]) == ("nobody", ["etl"])
+    assert site.get("usage/groups") == []
+
+    cluster.configure(queue("a", cpu="500m"))
+    cluster.run().finish("etl-0", "etl-1")
+    cluster.run()
+    assert (site.get("usage/users"), site.get("application/late")["applicationState"]) == ([], "Accepted")
 
 
 def test_metrics_follow_binds_cordons_and_a_refused_config(cluster, site):

@@ -1,17 +1,23 @@
 """Requests are served between any two events or slices of work, when the books may be half derived."""
 
+import asyncio
 import random
 from contextlib import suppress
 
 import msgspec
 import pytest
 
+from moorage.lab.layouts import StateDump
 from moorage.lab.sim.network import Fate
 from moorage.lab.sim.process import Process
 from moorage.lab.sim.store import StoreError
 from moorage.model.commands import Bind
 from moorage.scheduler.controller import Scheduler
+from moorage.scheduler.health import Checkup
+from moorage.web.healthcheck import health_report
 from moorage.web.metrics import SchedulerMetrics
+from moorage.web.slices import pieces
+from moorage.web.statedump import sliced_dump
 from moorage.web.views import Views
 from tests.scheduler.cluster import Cluster, queue, user
 
@@ -93,3 +99,34 @@ def test_a_view_between_slices_never_raises_and_changes_no_decision(seed):
 
     assert unsettled > 50
     assert commands == play(seed, lambda scheduler, now: None)[0]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_true_books_are_healthy_between_any_two_slices(seed):
+    verdicts = set()
+    with asyncio.Runner() as loop:
+        play(
+            seed,
+            lambda scheduler, now: verdicts.add(loop.run(health_report(scheduler, Checkup(now)))["Healthy"]),
+        )
+
+    assert verdicts == {True}
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_dump_is_whole_json_however_the_books_change_while_it_is_sent(seed):
+    def send(scheduler):
+        while True:
+            text = b""
+            for piece in pieces(sliced_dump(scheduler, Views(scheduler, 0), lambda: 0)):
+                text += piece
+                yield
+            dumps.append(msgspec.json.decode(text, type=StateDump))
+
+    def send_one_piece(scheduler, now):
+        next(senders.setdefault(scheduler, send(scheduler)))
+
+    dumps, senders = [], {}
+    play(seed, send_one_piece)
+
+    assert len(dumps) > 3
