@@ -17,8 +17,11 @@ def test_every_setting_is_read():
         "kubernetes.qps": "50",
         "kubernetes.burst": "60",
         "health.checkInterval": "1m30s",
+        "service.placeholderRunAsUser": "1",
+        "service.placeholderRunAsGroup": "2",
+        "service.placeholderFsGroup": "3",
     }
-    settings = Settings("east", "teams", False, False, "pause:4", True, False, 50, 60, 90)
+    settings = Settings("east", "teams", False, False, "pause:4", True, False, 50, 60, 90, 1, 2, 3)
     assert read_settings(values) == SettingsReport(settings, (), ())
 
 

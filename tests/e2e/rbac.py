@@ -13,7 +13,10 @@ def _rule(resources, verbs, group="", names=()):
 
 CLUSTER_RULES = [
     _rule(["namespaces", "nodes", "pods"], ["list", "watch"]),
+    _rule(["poddisruptionbudgets"], ["list", "watch"], group="policy"),
+    _rule(["priorityclasses"], ["list", "watch"], group="scheduling.k8s.io"),
     _rule(["pods/binding"], ["create"]),
+    _rule(["pods"], ["create", "delete"]),
     _rule(["pods", "pods/status"], ["patch"]),
     _rule(["events"], ["create", "patch"], group="events.k8s.io"),
 ]

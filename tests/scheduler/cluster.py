@@ -10,9 +10,9 @@ from moorage.lab.sim.clock import Clock
 from moorage.lab.sim.network import Network
 from moorage.lab.sim.process import Observer, Process
 from moorage.lab.sim.store import Store
-from moorage.model.commands import Bind, Notify
+from moorage.model.commands import Bind, Delete, Notify
 from moorage.scheduler.controller import Scheduler
-from moorage.scheduler.ledger import AccountKey
+from moorage.scheduler.ledger import AccountKey, Stage
 
 Y = "yunikorn.apache.org/"
 PROVIDED = [{"name": "provided"}]
@@ -106,6 +106,26 @@ class Cluster(Observer):
         for number in range(first, first + pods):
             self.pod(f"{name}-{number}", app=name, queue=queue, **fields)
 
+    def gang(self, name, size, pods=None, queue="root.a", cpu=1, style="", timeout=0, **fields):
+        """Submit a gang of one group as a Job would: every pod declares it. `pods` of them exist so far."""
+        group = manifests.task_group("workers", size, cpu=cpu)
+        annotations = manifests.gang(group, member_of="workers", style=style, timeout=timeout)
+        annotations |= fields.pop("annotations", {})
+        self.app(name, size if pods is None else pods, queue, cpu=cpu, annotations=annotations, **fields)
+
+    def driver(self, name, executors, queue="root.a", cpu=1, executor_cpu=1, style="", timeout=0, **fields):
+        """Submit NAME-driver, which declares itself and executors that do not exist yet."""
+        groups = (
+            manifests.task_group("driver", 1, cpu=cpu),
+            manifests.task_group("executors", executors, cpu=executor_cpu),
+        )
+        annotations = manifests.gang(*groups, member_of="driver", style=style, timeout=timeout)
+        annotations |= fields.pop("annotations", {})
+        self.pod(f"{name}-driver", app=name, queue=queue, cpu=cpu, annotations=annotations, **fields)
+
+    def executors(self, name, count, queue="root.a", **fields):
+        self.app(name, count, queue, annotations=manifests.gang(member_of="executors"), **fields)
+
     def get(self, name, kind="Pod"):
         return next(obj for (_, each), obj in self.store.objects(kind).items() if each == name)
 
@@ -166,6 +186,24 @@ class Cluster(Observer):
 
     def cores_on(self, node):
         return self.books.ledger.node(node).used.get("vcore", 0) / 1000
+
+    def holds(self):
+        """The node of each hold of a started gang, or an empty string, sorted."""
+        return sorted(hold.node for hold in self.books.asides.holds.values() if hold.stage is Stage.HELD)
+
+    def signals(self):
+        return sorted(name for name in self.pods() if name.startswith("moorage-signal-"))
+
+    def reserved(self):
+        """The nodes on which room is reserved."""
+        return sorted(self.process.controller.cycle.reservations.by_node)
+
+    def evicted(self):
+        deleted = (command.target.name for command in self.commands if isinstance(command, Delete))
+        return [name for name in dict.fromkeys(deleted) if not name.startswith(("moorage-signal-", "tg-"))]
+
+    def terminating(self):
+        return sorted(name for name, pod in self.pods().items() if "deletionTimestamp" in pod["metadata"])
 
     def notices(self, reason):
         return [each.message for each in self.commands if isinstance(each, Notify) and each.reason == reason]

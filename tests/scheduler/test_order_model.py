@@ -95,7 +95,9 @@ def schedule(pods, leaves, nodes):
 
 
 @pytest.mark.parametrize("seed", range(60))
-def test_pods_bind_in_the_order_and_on_the_nodes_that_a_naive_scheduler_picks(seed):
+def test_pods_bind_in_the_order_and_on_the_nodes_that_a_naive_scheduler_picks(monkeypatch, seed):
+    # The naive scheduler lets large pods starve.
+    monkeypatch.setattr("moorage.scheduler.reservations.reserver.AHEAD_SECONDS", 1000)
     random = Random(seed)
     leaves = {name: Leaf.random(random, name) for name in "abc"[: random.randint(1, 3)]}
     nodes = {"n1": random.randint(2, 6), "n2": random.randint(2, 6)}

@@ -18,6 +18,31 @@ class _Entry(TypedDict, total=False):
     orphan: bool
 
 
+class _Hold(TypedDict):
+    kind: str
+    namespace: str
+    applicationId: str
+    resource: _Amounts
+    nodeId: str
+    taskGroupName: str
+    podUID: str
+
+
+class _Gang(TypedDict):
+    state: str
+    reservedTime: int
+    openSlots: int
+
+
+class _Reservation(TypedDict):
+    key: str
+    namespace: str
+    applicationId: str
+    resource: _Amounts
+    nodes: dict[str, _Amounts]
+    limits: list[dict[str, str]]
+
+
 class _Application(TypedDict, total=False):
     applicationID: Required[str]
     namespace: str
@@ -27,11 +52,14 @@ class _Application(TypedDict, total=False):
     submissionTime: int
     allocations: list[_Entry] | None
     requests: list[_Entry] | None
+    holds: list[_Hold]
+    gang: _Gang
 
 
 class _NodeInfo(TypedDict, total=False):
     nodeID: Required[str]
     allocated: _Amounts
+    held: _Amounts
     occupied: _Amounts
     allocations: list[_Entry] | None
     foreignAllocations: list[_Entry] | None
@@ -47,6 +75,7 @@ class _Queue(TypedDict, total=False):
     status: str
     isLeaf: bool
     allocatedResource: _Amounts
+    heldResource: _Amounts
     pendingResource: _Amounts
     maxResource: _Amounts
     children: "list[_Queue] | None"
@@ -55,6 +84,7 @@ class _Queue(TypedDict, total=False):
 class _Usage(TypedDict, total=False):
     queuePath: Required[str]
     resourceUsage: _Amounts
+    heldResource: _Amounts
     children: "list[_Usage] | None"
 
 
@@ -73,6 +103,7 @@ class _Extras(TypedDict, total=False):
     users: list[UserUsage]
     groups: list[GroupUsage]
     queueFile: str
+    reservations: list[_Reservation]
 
 
 class StateDump(TypedDict, total=False):

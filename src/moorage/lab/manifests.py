@@ -1,5 +1,6 @@
 """Builders of valid manifests, so that a caller spells out only what matters to it."""
 
+import json
 from collections.abc import Mapping
 from typing import Any
 
@@ -39,6 +40,29 @@ def pod(
             **spec,
         },
     }
+
+
+def task_group(
+    name: str, members: int, *, cpu: Quantity | None = "1", memory: Quantity | None = None, **fields: Any
+) -> Json:
+    """Other keywords go in as they are, for example `nodeSelector={...}`."""
+    return {
+        "name": name,
+        "minMember": members,
+        "minResource": _quantities({"cpu": cpu, "memory": memory}),
+        **fields,
+    }
+
+
+def gang(*groups: Json, member_of: str = "", style: str = "", timeout: int = 0) -> dict[str, str]:
+    """Return the annotations of a pod that declares these task groups, belongs to one, or both."""
+    parameters = _present(gangSchedulingStyle=style, placeholderTimeoutInSeconds=timeout)
+    annotations = {
+        "task-groups": json.dumps(groups) if groups else "",
+        "task-group-name": member_of,
+        "schedulingPolicyParameters": " ".join(f"{name}={value}" for name, value in parameters.items()),
+    }
+    return {f"yunikorn.apache.org/{name}": value for name, value in annotations.items() if value}
 
 
 def node(

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from moorage.model.objects import ConfigMap, Namespace, Node, Object, Pod
+from moorage.model.objects import ConfigMap, DisruptionBudget, Namespace, Node, Object, Pod, PriorityClass
 
 
 class Kind(Struct, frozen=True):
@@ -19,8 +19,10 @@ class Kind(Struct, frozen=True):
 
 
 CONFIG_MAP = Kind("ConfigMap", "v1", "configmaps", ConfigMap)
+DISRUPTION_BUDGET = Kind("PodDisruptionBudget", "policy/v1", "poddisruptionbudgets", DisruptionBudget)
 EVENT = Kind("Event", "events.k8s.io/v1", "events")
 LEASE = Kind("Lease", "coordination.k8s.io/v1", "leases")
 NAMESPACE = Kind("Namespace", "v1", "namespaces", Namespace)
 NODE = Kind("Node", "v1", "nodes", Node)
 POD = Kind("Pod", "v1", "pods", Pod)
+PRIORITY_CLASS = Kind("PriorityClass", "scheduling.k8s.io/v1", "priorityclasses", PriorityClass)

@@ -150,6 +150,8 @@ class PodSpec(Wire, frozen=True):
     scheduler_name: str = "default-scheduler"
     node_name: str = ""
     priority: int = 0
+    priority_class_name: str = ""
+    preemption_policy: str = ""
     containers: tuple[Container, ...] = ()
     init_containers: tuple[Container, ...] = ()
     overhead: dict[str, str] = {}
@@ -173,6 +175,7 @@ class ContainerStatus(Wire, frozen=True):
 class PodStatus(Wire, frozen=True):
     phase: str = "Pending"
     reason: str = ""
+    nominated_node_name: str = ""
     start_time: datetime | None = None
     conditions: tuple[Condition, ...] = ()
     container_statuses: tuple[ContainerStatus, ...] = ()
@@ -210,6 +213,23 @@ class Node(Object, frozen=True):
 
 class Namespace(Object, frozen=True):
     pass
+
+
+class PriorityClass(Object, frozen=True):
+    pass
+
+
+class BudgetSpec(Wire, frozen=True):
+    selector: LabelSelector | None = None
+
+
+class BudgetStatus(Wire, frozen=True):
+    disruptions_allowed: int = 0
+
+
+class DisruptionBudget(Object, frozen=True):
+    spec: BudgetSpec = BudgetSpec()
+    status: BudgetStatus = BudgetStatus()
 
 
 class ConfigMap(Object, frozen=True):

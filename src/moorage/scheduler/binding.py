@@ -16,11 +16,11 @@ from collections import Counter
 from moorage.model.backoff import backoff_seconds
 from moorage.model.commands import Bind, Notify
 from moorage.model.events import Outcome, Result
-from moorage.scheduler.books import Books, Flight, Task
+from moorage.scheduler.books import Books
 from moorage.scheduler.containers import Backlog, Heap
 from moorage.scheduler.effort import Effort
 from moorage.scheduler.refusals import BindFailed
-from moorage.scheduler.stamps import Stamp
+from moorage.scheduler.tasks import Flight, Task
 from moorage.scheduler.writes import Writes, changed_the_pod, condition_patch, message_of
 
 _STALE = (404, 409)
@@ -44,14 +44,18 @@ class Binder:
         self._fences_due: Backlog[str] = Backlog()
         self._fences_later: Heap[str] = Heap()
 
-    def bind(self, task: Task, node: str, stamp: Stamp, effort: Effort) -> None:
-        pod = task.pod
-        task.flight = Flight(node, stamp)
+    def bind(self, task: Task, node: str, effort: Effort, slot: int | None = None) -> None:
+        """`slot` is the one of its gang whose hold the pod takes."""
+        pod, app, gang = task.pod, self._books.app_of(task), self._books.gang_of(task)
+        assert app is not None
+        assert app.home is not None
+        task.flight = Flight(node, app.home.stamp, slot)
         self._books.touch(task)
         if self._writes.busy(pod):
             self._parked.add(pod.uid)
         else:
-            self._writes.send(Bind(pod.ref, node, stamp.annotations()), effort)
+            annotations = app.home.stamp.annotations() | (gang.annotation_for(pod.uid, slot) if gang else {})
+            self._writes.send(Bind(pod.ref, node, annotations), effort)
 
     def seen(self, uid: str, task: Task | None) -> None:
         """Drop what a new version of the pod, or its end, has made moot."""

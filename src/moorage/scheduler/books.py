@@ -1,8 +1,8 @@
-"""The books: everything that follows from the objects last seen and our own binds in flight.
+"""The books: everything that follows from the objects last seen and our own decisions in force.
 
-Facts come in and mark what they touch as stale; `settle` derives the rest, in three stages: pods join
-their applications, applications find their homes, and pods are posted to the ledger. A pod's charge is
-always worked out afresh by `charge`, never adjusted, so settled books equal those of a cold start.
+Facts come in and mark what they touch as stale; `settle` derives the rest, in stages: pods join their
+applications, applications find their homes, gangs take stock, and entries are posted to the ledger. A charge
+is always worked out afresh by `charge`, never adjusted, so settled books equal those of a cold start.
 """
 
 from collections.abc import Callable
@@ -10,66 +10,72 @@ from collections.abc import Callable
 from msgspec import Struct
 from msgspec.structs import replace
 
-from moorage.scheduler.applications import Application, Applications, Home, Membership
+from moorage.scheduler.applications import Application, Applications, Membership
+from moorage.scheduler.asides import Asides
 from moorage.scheduler.config.namespaces import NamespaceConfig
 from moorage.scheduler.config.schema import ROOT, Config, Partition, QueueConfig, Settings
 from moorage.scheduler.containers import Backlog
 from moorage.scheduler.effort import Effort
 from moorage.scheduler.fit.unsupported import Repulsions
+from moorage.scheduler.gangs.gang import Gang, app_of_key
+from moorage.scheduler.gangs.record import State
+from moorage.scheduler.gangs.roll import Gangs
 from moorage.scheduler.identity import generated_app_id
 from moorage.scheduler.ledger import Charge, Ledger, Stage
 from moorage.scheduler.nodes import NodeFacts, NodeTable
 from moorage.scheduler.pods import PodFacts
 from moorage.scheduler.queues import QueueTree
-from moorage.scheduler.refusals import BindFailed, Refusal, Unsupported
+from moorage.scheduler.refusals import Refusal, Unsupported
+from moorage.scheduler.shapes import Shapes
 from moorage.scheduler.stamps import Stamp
+from moorage.scheduler.tasks import Task
+from moorage.scheduler.waiters import Ask, Waiter
 
 _NO_QUEUES = Partition({ROOT: QueueConfig(ROOT, is_parent=True)}, ())
-_REPELLED = Unsupported(("the required anti-affinity of a running pod that selects it",))
+_REPELLED = ("the required anti-affinity of a running pod that selects it",)
 
 
-class Flight(Struct, frozen=True, gc=False):
-    """Room taken for a bind. It lasts as long as the version of the pod that the bind was made for."""
+class Changes(Struct, gc=False):
+    # Those whose totals changed, and whether each gave room up.
+    nodes: dict[str, bool]
+    payers: dict[Stamp, bool]
+    # The nodes whose objects changed, came or went.
+    reshaped: dict[str, None]
+    # The applications that were defined anew or closed.
+    apps: dict[str, None]
 
-    node: str
-    stamp: Stamp
-
-
-class Task(Struct, gc=False):
-    """One pod, and what we have under way for it. It refers to nothing that refers back to it."""
-
-    pod: PodFacts
-    flight: Flight | None = None
-    # Set while it backs off.
-    setback: BindFailed | None = None
-    # The stamp under which it may ask for a node.
-    wanted: Stamp | None = None
-    membership: Membership | None = None
+    @property
+    def eased_nodes(self) -> list[str]:
+        return [*self.reshaped, *(name for name, freed in self.nodes.items() if freed)]
 
 
 class Books:
     def __init__(self, posted: Callable[[str], None]) -> None:
-        """`posted` is told the UID of each pod whose entry has been worked out anew or removed."""
+        """`posted` is told the key of each pod and gang whose entry has been worked out anew or removed."""
         self._posted = posted
         self.config: Config | None = None
         self.settings = Settings()
         self.tasks: dict[str, Task] = {}
         self.namespaces: dict[str, NamespaceConfig] = {}
+        self.shapes = Shapes()
         self.ledger = Ledger()
         self.nodes = NodeTable(self.ledger)
         self.queues = QueueTree(_NO_QUEUES, self.namespaces)
         self.apps = Applications(self.queues, self.namespaces)
+        self.gangs = Gangs(self.tasks, self.apps, self.shapes, self._unchecked)
         self._repulsions = Repulsions()
         self._unbound: dict[str, Task] = {}
         self._unjoined: Backlog[str] = Backlog()
         self._unposted: Backlog[str] = Backlog()
+        self.asides = Asides(self._unposted)
         self._changed_nodes: dict[str, None] = {}
         self._changed_apps: dict[str, None] = {}
 
     def set_config(self, config: Config) -> None:
-        if config.settings.unique_app_ids != self.settings.unique_app_ids:
+        old, new = self.settings, config.settings
+        if (new.unique_app_ids, new.gang_scheduling) != (old.unique_app_ids, old.gang_scheduling):
             self._unjoined.extend(self.tasks)
-        self.config, self.settings = config, config.settings
+        self.config, self.settings, self.gangs.enabled = config, new, new.gang_scheduling
         partition = config.partition
         if partition is not self.queues.partition:
             self.queues.configure(partition)
@@ -93,7 +99,7 @@ class Books:
     def set_namespace_labels(self, name: str, labels: dict[str, str] | None) -> None:
         if self._repulsions.set_labels(name, labels):
             for key in self.apps.by_namespace.get(name, ()):
-                self._unposted.extend(self.apps.by_key[key].pods)
+                self._unjoined.extend(self.apps.by_key[key].pods)
 
     def set_node(self, name: str, node: NodeFacts | None) -> None:
         if self.nodes.set(name, node):
@@ -104,11 +110,13 @@ class Books:
         self._repulsions.replace(task.pod.repulsions if task else (), pod.repulsions)
         if task is None:
             task = self.tasks[pod.uid] = Task(pod)
+            if pod.nominated:
+                self.asides.resume(pod.uid, (pod.nominated,))
         # A bind carries the version it was made for. Once another shows, it has landed or never will.
         if pod.version != task.pod.version:
             task.flight = None
-        if pod.shape is not task.pod.shape:
-            task.wanted = None
+        self._follow_stand_in(task.pod, live=False)
+        self._follow_stand_in(pod, live=True)
         task.pod = pod
         if pod.node:
             self._unbound.pop(pod.uid, None)
@@ -124,9 +132,11 @@ class Books:
         self._unjoined.discard(uid)
         self._unposted.discard(uid)
         self._repulsions.replace(task.pod.repulsions, ())
+        self._follow_stand_in(task.pod, live=False)
         self.apps.move(task.pod, task.membership, None)
-        self.ledger.set(uid, None)
-        self._posted(uid)
+        if task.membership is not None:
+            self.gangs.follow(task.membership.app, uid, None)
+        self._post(uid)
 
     def rebuild(self, ledger: Ledger) -> None:
         """Go on from a ledger that was worked out afresh."""
@@ -141,65 +151,117 @@ class Books:
 
     @property
     def settled(self) -> bool:
-        return not (self._unjoined or self.apps.stale or self._unposted or self._repulsions.changed)
+        stale = self._unjoined or self.apps.stale or self.gangs.stale or self._unposted
+        return not (stale or self._repulsions.changed)
 
     def settle(self, effort: Effort) -> bool:
         """Derive what is stale, as far as the effort allows. Return whether all is done."""
         if self._repulsions.changed:
-            self._repost_repelled()
+            self._rejoin_repelled()
         while self._unjoined and effort.step():
             self._join(self.tasks[self._unjoined.take()])
         while self.apps.stale and effort.step():
             self._define(self.apps.by_key[self.apps.stale.take()])
+        while self.gangs.stale and effort.step():
+            self._define_gang(self.gangs.stale.take())
         while self._unposted and effort.step():
-            self._post(self.tasks[self._unposted.take()])
+            self._post(self._unposted.take())
         return not effort.exhausted or self.settled
 
-    def take_changes(self) -> tuple[list[str], dict[Stamp, bool], dict[str, None]]:
-        """Bring the node table up to date, and return what changed since the last call.
-
-        That is the nodes that may take more than before, the payers (and whether each gave room up), and
-        the applications that were defined anew or closed.
-        """
+    def take_changes(self) -> Changes:
+        """Bring the node table up to date, and return what changed since the last call."""
         nodes, payers = self.ledger.take_changes()
         for name in nodes:
             self.nodes.refresh(name)
-        eased = [*self._changed_nodes, *(name for name, freed in nodes.items() if freed)]
-        apps = self._changed_apps
+        changes = Changes(nodes, payers, self._changed_nodes, self._changed_apps)
         self._changed_nodes, self._changed_apps = {}, {}
-        return eased, payers, apps
+        return changes
 
     def app_of(self, task: Task) -> Application | None:
         return self.apps.by_key[task.membership.app] if task.membership else None
 
+    def gang_of(self, task: Task) -> Gang | None:
+        return self.gangs.by_app.get(task.membership.app) if task.membership else None
+
+    def gang_at(self, key: str) -> Gang | None:
+        return self.gangs.by_app.get(app_of_key(key))
+
     def obstacle(self, task: Task) -> Refusal | None:
-        """Say what keeps an unbound pod out of line, whatever room there is."""
-        app, pod = self.app_of(task), task.pod
+        """Say what keeps an unbound pod from being placed, whatever room there is."""
+        app = self.app_of(task)
         assert app is not None
         if app.refusal is not None:
             return app.refusal
-        if pod.missing_rules:
-            return Unsupported(pod.missing_rules)
-        return _REPELLED if self._repulsions.select(pod.namespace, pod.labels) else task.setback
+        unchecked = self._unchecked(task.pod)
+        return Unsupported(unchecked) if unchecked else task.setback
 
-    def ready_home(self, task: Task) -> Home | None:
-        """Return the pod's home if it waits for nothing but quota and a node."""
-        app = self.app_of(task)
-        if app is None or task.pod.node or task.flight or self.obstacle(task):
+    def waiter(self, key: str, *, trying: bool = False) -> Waiter | None:
+        """Return the pod or gang if it waits for nothing but quota and nodes.
+
+        With `trying`, a pod counts while a bind of it is in flight or backs off.
+        """
+        task = self.tasks.get(key)
+        if task is None:
+            return self._gang_waiter(gang) if (gang := self.gang_at(key)) else None
+        app, pod = self.app_of(task), task.pod
+        if app is None or app.home is None or pod.node or (not trying and (task.flight or task.setback)):
             return None
-        return app.home
+        gang = self.gangs.by_app.get(app.key)
+        if app.refusal or self._unchecked(pod) or (gang and gang.governs(pod)):
+            return None
+        return Waiter(
+            key, app.home, Ask(pod.shape, pod.priority, bool(pod.required_node), pod.may_preempt), pod.age
+        )
+
+    def keys(self) -> list[str]:
+        """Return every key that may have a charge."""
+        return list(self.tasks | self.asides.holds | self.asides.wanted)
+
+    def charge(self, key: str) -> Charge | None:
+        """Work out from the facts what the ledger should hold under a key."""
+        task = self.tasks.get(key)
+        if task is None:
+            return self.asides.charge(key, self.apps)
+        pod, payer = task.pod, self._payer(task)
+        resources = pod.shape.resources
+        if pod.node:
+            return Charge(Stage.BOUND, payer, resources, pod.node, pod.shape.ports, tenure=task.tenure)
+        if task.flight is not None:
+            return Charge(Stage.IN_FLIGHT, payer, resources, task.flight.node, pod.shape.ports)
+        if key in self.asides.wanted:
+            return Charge(Stage.WANTED, payer, resources, priority=pod.priority)
+        return Charge(Stage.WAITING, payer, resources) if payer else None
+
+    def _gang_waiter(self, gang: Gang) -> Waiter | None:
+        app, first = self.apps.by_key[gang.app], gang.first
+        if gang.state is not State.WAITING or app.home is None or app.refusal or gang.unchecked:
+            return None
+        return Waiter(
+            gang.key, app.home, Ask(gang.needs, first.priority, False, first.may_preempt), first.age
+        )
+
+    def _unchecked(self, pod: PodFacts) -> tuple[str, ...]:
+        return pod.missing_rules or (_REPELLED if self._repulsions.select(pod.namespace, pod.labels) else ())
+
+    def _follow_stand_in(self, pod: PodFacts, *, live: bool) -> None:
+        if pod.stand_in is not None and not pod.stand_in.signal:
+            self.gangs.follow_placeholder(pod.stand_in.app, pod.uid, live=live)
 
     def _join(self, task: Task) -> None:
-        pod = task.pod
+        pod, before = task.pod, task.membership
         self._unposted.add(pod.uid)
         membership = None
         if pod.submission is not None:
             stamp = task.flight.stamp if task.flight else pod.stamp
             app = stamp.app if stamp else f"{pod.namespace}/{pod.app_id or self._generated_id(pod)}"
             membership = Membership(app, stamp, bool(pod.node), pod.submission)
-        if membership != task.membership:
-            self.apps.move(pod, task.membership, membership)
+        if membership != before:
+            self.apps.move(pod, before, membership)
             task.membership = membership
+            if before is not None and before.app != (membership and membership.app):
+                self.gangs.follow(before.app, pod.uid, None)
+        if membership is not None and (pod.gang or self.gangs.by_app or self.gangs.stale):
+            self.gangs.follow(membership.app, pod.uid, task)
 
     def _generated_id(self, pod: PodFacts) -> str:
         return generated_app_id(pod.namespace, pod.uid, unique=self.settings.unique_app_ids)
@@ -210,33 +272,33 @@ class Books:
             self.apps.close(app)
         elif self.apps.define(app, self.tasks[app.pods.first()].pod):
             self._unposted.extend(app.pods)
+            if gang := self.gangs.by_app.get(app.key):
+                gang.changed_slots.update(dict.fromkeys(gang.nodes))
+                self.gangs.stale.add(app.key)
 
-    def _post(self, task: Task) -> None:
-        if task.wanted is not None:
-            home = self.ready_home(task)
-            if home is None or home.stamp != task.wanted:
-                task.wanted = None
-        self.ledger.set(task.pod.uid, self.charge(task.pod.uid))
-        self._posted(task.pod.uid)
+    def _define_gang(self, key: str) -> None:
+        old, gang = self.gangs.define(key)
+        self._changed_apps[key] = None
+        if old is not None and old is not gang:
+            old.end(State.COMPLETED)
+            self.asides.follow_gang(old)
+            self._unposted.extend(uid for uids in old.waiting.values() for uid in uids)
+        if gang is not None:
+            self.asides.follow_gang(gang)
+            self._unposted.extend(gang.regated())
+            if gang is not old and gang.state is State.WAITING and (record := gang.first_record):
+                self.asides.resume(gang.key, record.nodes)
 
-    def keys(self) -> list[str]:
-        """Return every key that may have a charge."""
-        return list(self.tasks)
-
-    def charge(self, key: str) -> Charge | None:
-        """Work out from the facts what the ledger should hold under a key."""
-        task = self.tasks.get(key)
-        if task is None:
-            return None
-        pod, payer = task.pod, self._payer(task)
-        resources = pod.shape.resources
-        if pod.node:
-            return Charge(Stage.BOUND, payer, resources, pod.node, pod.shape.ports)
-        if task.flight is not None:
-            return Charge(Stage.IN_FLIGHT, payer, resources, task.flight.node, pod.shape.ports)
-        if task.wanted is not None:
-            return Charge(Stage.WANTED, payer, resources, priority=pod.priority)
-        return Charge(Stage.WAITING, payer, resources) if payer else None
+    def _post(self, key: str) -> None:
+        asides = self.asides
+        if asides.concerns(key):
+            task = self.tasks.get(key)
+            asides.follow(key, self.waiter(key, trying=True), flying=bool(task and task.flight))
+            if task is not None and (task.flight or task.setback):
+                asides.wanted.pop(key, None)
+        self.ledger.set(key, self.charge(key))
+        if key in self.tasks or not asides.is_hold_key(key):
+            self._posted(key)
 
     def _payer(self, task: Task) -> Stamp | None:
         if task.membership is None:
@@ -252,8 +314,8 @@ class Books:
             return replace(own, group=home.stamp.group)
         return own
 
-    def _repost_repelled(self) -> None:
+    def _rejoin_repelled(self) -> None:
         changed = self._repulsions.take_changes()
         for uid, task in self._unbound.items():
-            if uid not in self._unjoined and changed.select(task.pod.namespace, task.pod.labels):
-                self._unposted.add(uid)
+            if changed.select(task.pod.namespace, task.pod.labels):
+                self._unjoined.add(uid)

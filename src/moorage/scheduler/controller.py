@@ -4,8 +4,8 @@ from collections.abc import Collection
 
 from moorage.model.commands import Command, Notify, Ref
 from moorage.model.events import Deleted, Event, Outcome, Synced, Upserted, Watch
-from moorage.model.kinds import CONFIG_MAP, NAMESPACE, NODE, POD
-from moorage.model.objects import Namespace, Node, Object, Pod
+from moorage.model.kinds import CONFIG_MAP, DISRUPTION_BUDGET, NAMESPACE, NODE, POD, PRIORITY_CLASS
+from moorage.model.objects import DisruptionBudget, Namespace, Node, Object, Pod, PriorityClass
 from moorage.model.quantity import QuantityError
 from moorage.scheduler.config.configmaps import CONFIGS
 from moorage.scheduler.config.namespaces import read_namespace
@@ -13,13 +13,13 @@ from moorage.scheduler.config.source import ConfigSource
 from moorage.scheduler.cycle import Cycle
 from moorage.scheduler.effort import Effort
 from moorage.scheduler.health import HealthCheck
-from moorage.scheduler.identity import PREFIX, doubts
+from moorage.scheduler.identity import doubts
 from moorage.scheduler.nodes import read_node
-from moorage.scheduler.pods import PodFacts, read_pod
-from moorage.scheduler.shapes import Shapes
+from moorage.scheduler.pods import PodFacts, read_permission, read_pod
 
 SCHEDULER_NAMES = ("yunikorn", "moorage")
 PODS, NODES, NAMESPACES = Watch(POD), Watch(NODE), Watch(NAMESPACE)
+BUDGETS, PRIORITY_CLASSES = Watch(DISRUPTION_BUDGET), Watch(PRIORITY_CLASS)
 # A step takes some tens of microseconds.
 STEPS_PER_DECISION = 3000
 
@@ -31,13 +31,19 @@ class Scheduler:
         """`namespace` holds the ConfigMaps, and `names` are the values of `schedulerName` that we serve."""
         self._names = names
         self._steps = steps
-        self._shapes = Shapes()
         self._notices: list[Notify] = []
         self.source = ConfigSource(namespace)
         self.cycle = Cycle(self._notices)
         self.books = self.cycle.books
         self.health = HealthCheck(self.books, Ref(CONFIG_MAP, namespace, CONFIGS), self._notices)
-        self.watches: tuple[Watch, ...] = (*self.source.watches, NAMESPACES, NODES, PODS)
+        self.watches: tuple[Watch, ...] = (
+            *self.source.watches,
+            NAMESPACES,
+            NODES,
+            PODS,
+            BUDGETS,
+            PRIORITY_CLASSES,
+        )
         self._unsynced = set(self.watches)
         self._unfinished = False
         # Whether the books have once been worked out from all that the cluster holds.
@@ -58,7 +64,7 @@ class Scheduler:
             case Upserted(obj=obj):
                 self._read(event.watch, obj)
             case Deleted():
-                self._forget(event.watch, event.name, event.uid)
+                self._forget(event.watch, event.namespace, event.name, event.uid)
 
     def decide(self, now: float, budget: int) -> list[Command]:
         if self._unsynced:
@@ -68,7 +74,7 @@ class Scheduler:
             effort.send(command)
         if self.source.config is not None and self.source.config is not self.books.config:
             self.books.set_config(self.source.config)
-            self.cycle.binder.limits_changed()
+            self.cycle.limits_changed()
         self.cycle.run(effort)
         rebuilt = self.books.settled and self.health.run(Effort(now, 0, self._steps))
         self._unfinished = effort.exhausted or rebuilt
@@ -98,25 +104,35 @@ class Scheduler:
                 self.books.set_namespace_labels(meta.name, meta.labels)
                 namespace = read_namespace(meta.annotations)
                 if self.books.set_namespace(meta.name, namespace):
-                    self.cycle.binder.limits_changed()
+                    self.cycle.limits_changed()
                     self._warn(Ref.to(NAMESPACE, meta), "InvalidAnnotation", namespace.problems)
+            elif isinstance(obj, DisruptionBudget):
+                self.cycle.preemptor.costs.set_budget(meta.namespace, meta.name, obj)
+            elif isinstance(obj, PriorityClass):
+                self.cycle.preemptor.costs.set_priority_class(meta.name, read_permission(meta.annotations))
         except QuantityError as error:
-            self._forget(watch, meta.name, meta.uid)
+            self._forget(watch, meta.namespace, meta.name, meta.uid)
             self._warn(Ref.to(watch.kind, meta), "Unreadable", [f"Set aside until it is corrected: {error}"])
 
     def _read_pod(self, pod: Pod) -> None:
-        facts = read_pod(pod, self._names, self._shapes)
+        facts = read_pod(pod, self._names, self.books.shapes)
         if facts and not facts.node and not facts.condition and facts.uid not in self.books.tasks:
-            self._warn(facts.ref, "Scheduling", [*doubts(pod.metadata), *self._unhonoured(pod, facts)])
+            ignored = [f"Moorage does not rank nodes by {each}" for each in facts.ignored_preferences]
+            self._warn(facts.ref, "Scheduling", [*doubts(pod.metadata), *ignored] if facts.submission else [])
+            self._warn(facts.ref, "GangScheduling", self._gang_doubts(facts))
         self.cycle.set_pod(pod.metadata.uid, facts)
 
-    def _unhonoured(self, pod: Pod, facts: PodFacts) -> list[str]:
-        found = [f"Moorage does not rank nodes by {each}" for each in facts.ignored_preferences]
-        if PREFIX + "task-groups" in pod.metadata.annotations and self.books.settings.gang_scheduling:
-            found.append("Moorage does not schedule task groups as gangs; their pods are placed one by one")
-        return found
+    def _gang_doubts(self, pod: PodFacts) -> list[str]:
+        if pod.gang is None or pod.gang.spec is None or not self.books.settings.gang_scheduling:
+            return []
+        spec, group = pod.gang.spec, pod.gang.group
+        unknown = group and spec.groups and all(each.name != group for each in spec.groups)
+        return [
+            *spec.problems,
+            *([f"The pod's task group {group[:80]!r} is not declared"] if unknown else []),
+        ]
 
-    def _forget(self, watch: Watch, name: str, uid: str) -> None:
+    def _forget(self, watch: Watch, namespace: str, name: str, uid: str) -> None:
         if watch.kind == POD:
             self.cycle.set_pod(uid, None)
         elif watch.kind == NODE:
@@ -124,6 +140,10 @@ class Scheduler:
         elif watch.kind == NAMESPACE:
             self.books.set_namespace(name, None)
             self.books.set_namespace_labels(name, None)
+        elif watch.kind == DISRUPTION_BUDGET:
+            self.cycle.preemptor.costs.set_budget(namespace, name, None)
+        elif watch.kind == PRIORITY_CLASS:
+            self.cycle.preemptor.costs.set_priority_class(name, None)
 
     def _warn(self, target: Ref, reason: str, messages: Collection[str]) -> None:
         self._notices.extend(Notify(target, reason, message, warning=True) for message in messages)

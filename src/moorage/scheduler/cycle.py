@@ -1,73 +1,143 @@
-"""The scheduling cycle: who is next, whether quota allows it, and which node it gets."""
+"""The scheduling cycle: what was set aside comes first, then the line, then telling the pods."""
 
-from moorage.model.commands import Notify
-from moorage.model.events import Outcome
+from moorage.model.commands import Bind, Create, Notify
+from moorage.model.events import Outcome, Result
 from moorage.scheduler.binding import Binder
-from moorage.scheduler.books import Books, Task
+from moorage.scheduler.books import Books
+from moorage.scheduler.conditions import Conditions
+from moorage.scheduler.containers import Backlog
 from moorage.scheduler.demand import Demand
 from moorage.scheduler.effort import Effort
 from moorage.scheduler.fit.finder import NodeFinder
+from moorage.scheduler.gangs.gang import app_of_key
+from moorage.scheduler.gangs.recording import Recording
+from moorage.scheduler.gangs.seating import Seating
+from moorage.scheduler.gangs.signals import Signals
 from moorage.scheduler.history import History
 from moorage.scheduler.ledger import shared_keys
 from moorage.scheduler.line import NODES, Batch, Line
 from moorage.scheduler.pods import PodFacts
-from moorage.scheduler.refusals import NoRequiredNode, Refusal
+from moorage.scheduler.preemption.claims import Claims
+from moorage.scheduler.preemption.preemptor import Preemptor
+from moorage.scheduler.reasons import Reasons
+from moorage.scheduler.reservations.reserver import Reserver
+from moorage.scheduler.reservations.table import Reservations
+from moorage.scheduler.stamps import Stamp
+from moorage.scheduler.tasks import Task
 from moorage.scheduler.upkeep import Upkeep
-from moorage.scheduler.writes import Writes
+from moorage.scheduler.waiters import Waiter
+from moorage.scheduler.writes import Chore, Writes
 
 
 class Cycle:
     def __init__(self, notices: list[Notify]) -> None:
         self.books = books = Books(self._posted)
-        self.finder = NodeFinder(books.nodes)
+        self.finder = finder = NodeFinder(books.nodes)
         self.history = History(books)
         self.writes = Writes()
         self.binder = Binder(books, self.writes, notices)
-        self._upkeep = Upkeep(books, self.writes, notices, self.refusal)
-        self._line = Line(books, self.finder.fits_somewhere)
-        self._demand = Demand(books, self._upkeep.review)
+        self.reservations = reservations = Reservations(books)
+        self._upkeep = upkeep = Upkeep(books, self.writes, notices, self._chore)
+        self._line = line = Line(books, reservations, self._fits_somewhere)
+        self._demand = Demand(books, reservations, self._retell)
+        self._seating = Seating(books, finder, self.binder, notices)
+        self._signals = Signals(books, upkeep.review, notices)
+        self._recording = Recording(books, upkeep.review)
+        self._reserver = Reserver(books, reservations, finder, line)
+        self.preemptor = Preemptor(books, finder, line, notices)
+        self._claims = Claims(books, finder, reservations, self._launch, self.preemptor.lose)
+        self.reasons = Reasons(books, finder, reservations, self._demand, self._seating.is_stalled)
+        self._conditions = Conditions(books, self.reasons, upkeep.review)
+        self._timers = (
+            self.binder,
+            upkeep,
+            self._demand,
+            self._signals,
+            self._recording,
+            self.preemptor.evictions,
+        )
+        # Gangs whose waiting pods may have a new reason.
+        self._gangs_to_retell: Backlog[str] = Backlog()
+        self._stirred = self._again = False
+        self._now = 0.0
 
     def run(self, effort: Effort) -> None:
         """Each stage starts only when the one before has nothing left, so binds never wait for the rest."""
-        self.binder.expire(effort.now)
-        self._upkeep.expire(effort.now)
-        self._demand.expire(effort.now)
+        self._now, self._again, share = effort.now, False, (effort.steps + 1) // 2
+        self.finder.use_preferences = self.books.settings.rank_by_preferences
+        for part in (*self._timers, self._conditions):
+            part.expire(effort.now)
         self.binder.fence(effort)
-        if self._place(effort) and self._demand.plan(effort, self._settle):
-            self._upkeep.write(effort)
+        if self._attend(effort):
+            self._upkeep.write(self._upkeep.urgent, effort, self._settle)
+        placed = self._place(effort) and self._demand.plan(effort, self._settle)
+        stirred, self._stirred = self._stirred, False
+        if placed:
+            self._tell(effort)
+        self._sweep(stirred, Effort(effort.now, 0, share))
+        # What the last two stages decided is for the earlier ones to act on.
+        self._again = self._again or self._stirred or not self.books.settled
         if self.books.settled:
             self.history.update(effort.now)
 
     def next_wakeup(self) -> float | None:
-        times = (part.next_wakeup() for part in (self.binder, self._upkeep, self._demand))
+        if self._again:
+            return 0.0
+        parts = (*self._timers, self._reserver.sweep, self.preemptor.sweep)
+        times = [part.next_wakeup() for part in parts] + [self._conditions.next_wakeup(self._now)]
+        times += [self._seating.deadlines.first_rank()] if self._seating.deadlines else []
         return min((time for time in times if time is not None), default=None)
 
     def set_pod(self, uid: str, pod: PodFacts | None) -> None:
         if pod is None:
+            self.preemptor.evictions.seen(uid, None)
             self.books.remove_pod(uid)
         else:
             self.books.set_pod(pod)
+            self.preemptor.evictions.seen(uid, self.books.tasks[uid])
+        if pod is None or pod.node:
+            self._conditions.forget(uid)
         self.writes.seen(uid, pod)
         self.binder.seen(uid, self.books.tasks.get(uid))
+        self._signals.seen(uid, pod)
+
+    def limits_changed(self) -> None:
+        self.binder.limits_changed()
+        self._stirred = True
 
     def answered(self, outcome: Outcome, now: float) -> None:
+        if isinstance(outcome.command, Create):
+            self._signals.answered(outcome, now)
+            return
         task = self.books.tasks.get(outcome.command.target.uid)
         self.writes.answered(outcome, task.pod if task else None)
+        if task is not None and isinstance(outcome.command, Bind) and outcome.result is Result.SUCCEEDED:
+            self.books.gangs.landed(task)
         self.binder.answered(outcome, task, now)
+        self.preemptor.evictions.answered(outcome)
         self._upkeep.answered(outcome, task, now)
 
-    def refusal(self, task: Task) -> Refusal | None:
-        """Say why an unbound pod waits, or None if its turn has yet to come."""
-        if obstacle := self.books.obstacle(task):
-            return obstacle
-        if task.wanted is None:
-            return self._demand.refusal(task.pod.uid)
-        no_node = self.finder.refusal(task.pod.shape)
-        return NoRequiredNode(no_node.nodes, no_node.ruled_out) if task.pod.required_node else no_node
+    def _attend(self, effort: Effort) -> bool:
+        """Serve those who have room set aside. Return whether that is done."""
+        seating, reserver, claims = self._seating, self._reserver, self._claims
+        while self._settle(effort):
+            if not (seating.has_holds_to_tend or reserver.pressing or seating.members or claims.due):
+                return True
+            if not effort.step():
+                break
+            if seating.has_holds_to_tend:
+                seating.tend_holds()
+            elif reserver.pressing:
+                reserver.press(effort.now)
+            elif effort.budget <= 0:
+                break
+            else:
+                (seating.seat_next if seating.members else claims.review_next)(effort)
+        return False
 
     def _place(self, effort: Effort) -> bool:
-        """Bind pods in order. Return whether none is left that could be."""
-        while self._settle(effort) and self._line.refresh(effort):
+        """Start waiters in order. Return whether none is left that could be."""
+        while self._attend(effort) and self._line.refresh(effort):
             batch = self._line.head()
             if batch is None:
                 return True
@@ -78,50 +148,151 @@ class Cycle:
 
     def _try(self, batch: Batch, effort: Effort) -> None:
         blocker = self._line.quota_blocker(batch)
-        node = None if blocker else self.finder.best(batch.shape, self.books.settings.rank_by_preferences)
-        if node is None:
+        plan = None if blocker else self.finder.place(batch.ask.needs, self.reservations.room(batch.standing))
+        if plan is None:
             self._line.sleep(batch, blocker or NODES)
+            self._stirred = True
+            return
+        if self._line.has_sleepers:
+            self._reserver.placed(batch, plan[0])
+        self._launch(batch.first(), plan, effort)
+
+    def _launch(self, waiter: Waiter, plan: list[str], effort: Effort) -> None:
+        if task := self.books.tasks.get(waiter.key):
+            self.binder.bind(task, plan[0], effort)
         else:
-            self.binder.bind(self.books.tasks[batch.pods.first()], node, batch.home.stamp, effort)
+            self._seating.start(self.books.gangs.by_app[app_of_key(waiter.key)], plan, effort.now)
+
+    def _fits_somewhere(self, batch: Batch) -> bool:
+        return self.finder.fits(batch.ask.needs, self.reservations.room(batch.standing))
+
+    def _tell(self, effort: Effort) -> None:
+        upkeep = self._upkeep
+        while self._signals.update(effort):
+            upkeep.write(upkeep.urgent, effort, self._settle)
+            upkeep.write(upkeep.due, effort, self._settle)
+            if upkeep.due or self._stirred or not self.books.settled or effort.budget <= 0:
+                return
+            if self._gangs_to_retell:
+                gang = self.books.gangs.by_app.get(self._gangs_to_retell.take())
+                for uid in [uid for uids in gang.waiting.values() for uid in uids] if gang else ():
+                    upkeep.review(uid)
+            elif not self._conditions.reword_next(effort.now):
+                self._signals.create(effort)
+                return
+
+    def _chore(self, task: Task, now: float) -> Chore | None:
+        if stand_in := task.pod.stand_in:
+            write = (
+                self._signals.chore(task, now) if stand_in.signal else self._recording.placeholder_chore(task)
+            )
+            return Chore(write) if write else None
+        write = self.preemptor.evictions.chore(task, now) or self._recording.chore(task, now)
+        return Chore(write) if write else self._conditions.chore(task, now)
+
+    def _sweep(self, stirred: bool, effort: Effort) -> None:
+        """These get steps of their own, since it is under a flood of binds that others starve."""
+        books, reserving, preempting = self.books, self._reserver.sweep, self.preemptor.sweep
+        if stirred and (self._line.has_sleepers or self.reservations.by_key):
+            reserving.at(effort.now)
+        if stirred and (
+            self._line.has_sleepers or books.asides.claims or books.queues.partition.quota_preemption
+        ):
+            preempting.at(effort.now)
+        for sweep in (reserving, preempting):
+            if sweep.due(effort.now) and books.settled:
+                if sweep is preempting and not sweep.running and books.asides.claims:
+                    # Limits may have changed under them, and room may have come up elsewhere.
+                    self._claims.due.extend(books.asides.claims)
+                    self._again = True
+                sweep.run(Effort(effort.now, 0, effort.steps), self._settle)
 
     def _settle(self, effort: Effort) -> bool:
         """Bring the books up to date, and pass on what changed to those who wait for it."""
         books, line, demand = self.books, self._line, self._demand
-        if not books.settle(effort):
-            return False
-        eased_nodes, payers, apps = books.take_changes()
-        if eased_nodes and line.waits_for_nodes:
-            line.nodes_eased(self.finder.might_fit_on(eased_nodes))
-        for payer, freed in payers.items():
-            if freed:
-                line.accounts_eased(shared_keys(payer.queue, payer.user, payer.group))
-            demand.payer_changed(payer, freed)
-            queue = books.queues.nearest(payer.queue)
-            line.rerank_queue(queue)
-            demand.line.rerank_queue(queue)
-            apps[payer.app] = None
-        for key in apps:
+        while not books.settled or (self._seating.deadlines and self._seating.time_out(effort.now)):
+            if not books.settle(effort):
+                return False
+        changes = books.take_changes()
+        eased = changes.eased_nodes
+        if books.asides.holds:
+            self._seating.follow(changes)
+            self._claims.follow(changes)
+        while self.reservations.changed:
+            reservation = self.reservations.changed.pop()
+            eased += reservation.plan
+            changes.payers[reservation.waiter.home.stamp] = self._stirred = True
+            self._enlist(reservation.waiter.key, books.waiter(reservation.waiter.key))
+        if eased and line.waits_for_nodes:
+            line.nodes_eased(self.finder.might_fit_on(eased))
+        self._stirred = self._stirred or bool(changes.reshaped)
+        for payer, freed in changes.payers.items():
+            self._payer_changed(payer, freed)
+            changes.apps[payer.app] = None
+        for key in changes.apps:
             self.history.touch(key)
+            self.preemptor.census.touch_app(key)
             app = books.apps.by_key.get(key)
             if app is not None and app.home is not None:
                 line.rerank_app(app.home)
                 demand.line.rerank_app(app.home)
         return True
 
-    def _posted(self, uid: str) -> None:
-        """Put a pod where its new entry in the books says it belongs."""
-        task = self.books.tasks.get(uid)
-        home = self.books.ready_home(task) if task else None
-        batch = self._line.batch_of.get(uid)
-        stays = (
-            batch is not None and task is not None and batch.home is home and batch.shape is task.pod.shape
-        )
-        if batch is not None and not stays:
-            self._line.remove(uid)
-            batch.home.count_priority(batch.priority, -1)
-        if task is not None and home is not None and not stays:
-            self._line.add(task.pod, home)
-            home.count_priority(task.pod.priority, 1)
-        if batch is not None or home is not None:
-            self._demand.update(uid, task if home else None, moved=not stays)
-        self._upkeep.review(uid)
+    def _payer_changed(self, payer: Stamp, freed: bool) -> None:
+        if freed:
+            self._line.accounts_eased(shared_keys(payer.queue, payer.user, payer.group))
+        self._demand.payer_changed(payer, freed)
+        queue = self.books.queues.nearest(payer.queue)
+        self._line.rerank_queue(queue)
+        self._demand.line.rerank_queue(queue)
+
+    def _posted(self, key: str) -> None:
+        """Put a pod or gang where its new entry in the books says it belongs."""
+        books, self._stirred = self.books, True
+        claimed, app = key in books.asides.claims, app_of_key(key)
+        waiter = None if claimed else books.waiter(key)
+        if app:
+            self._gang_posted(key, app, waiter)
+        else:
+            self._reserver.follow(key, waiter, None)
+            self._upkeep.review(key)
+            self.preemptor.census.touch(key)
+            task = books.tasks.get(key)
+            if waiter is None and task and not (task.pod.node or task.flight) and books.gangs.by_app:
+                self._seating.members.add(key)
+        self._enlist(key, waiter)
+        if claimed:
+            self._claims.due.add(key)
+        else:
+            self.preemptor.evictions.spare_all(key)
+        for uid in self.preemptor.evictions.victims_of(key):
+            self._upkeep.review(uid)
+
+    def _gang_posted(self, key: str, app: str, waiter: Waiter | None) -> None:
+        gang = self.books.gangs.by_app.get(app)
+        self._seating.follow_gang(app, gang)
+        self._reserver.follow(key, waiter or (self._seating.shortfall(gang) if gang else None), gang)
+        self._signals.stale.add(app)
+        self._gangs_to_retell.add(app)
+        for uid in (*self.books.gangs.placeholders.get(app, ()), *([gang.first.uid] if gang else ())):
+            self._upkeep.review(uid)
+
+    def _enlist(self, key: str, waiter: Waiter | None) -> None:
+        line, batch = self._line, self._line.batch_of.get(key)
+        if key in self.books.asides.claims:
+            waiter = None
+        moved = waiter is None or not line.has(waiter)
+        if batch is not None and moved:
+            line.remove(key)
+            batch.home.count_priority(batch.ask.priority, -1)
+        if waiter is not None and moved:
+            line.add(waiter)
+            waiter.home.count_priority(waiter.ask.priority, 1)
+        if batch is not None or waiter is not None:
+            self._demand.update(key, in_line=waiter is not None, moved=moved)
+
+    def _retell(self, key: str) -> None:
+        if app := app_of_key(key):
+            self._gangs_to_retell.add(app)
+        else:
+            self._upkeep.review(key)

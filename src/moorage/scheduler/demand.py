@@ -3,17 +3,20 @@
 It is the scheduling cycle run a second time, on what the first could not place, as if nodes had no end.
 A pod that it "places" is wanted: quota is set aside for it on paper, and it alone is marked Unschedulable.
 
-Invariant: when `plan` has finished, what runs and what is wanted together fit every limit.
+Invariant: when `plan` has finished, what runs, what is wanted and what reservations keep from it together fit
+every limit.
 """
 
 from collections.abc import Callable
 
-from moorage.scheduler.books import Books, Task
+from moorage.scheduler.books import Books
 from moorage.scheduler.containers import Backlog
 from moorage.scheduler.effort import Effort
 from moorage.scheduler.ledger import app_key, shared_keys
-from moorage.scheduler.limits import Limit, QuotaRefusal, limits_of
+from moorage.scheduler.limits import APPS, Limit, QuotaRefusal, limits_of
 from moorage.scheduler.line import Batch, Cohort, Line
+from moorage.scheduler.reservations.table import LOWEST, Reservations
+from moorage.scheduler.resources import Amounts
 from moorage.scheduler.stamps import Stamp
 
 # Blockers can take turns, so pods whose blocker changed are looked at again no more often than this.
@@ -22,29 +25,31 @@ _RETOLD_PER_SECOND = 2000
 
 
 class Demand:
-    def __init__(self, books: Books, changed: Callable[[str], None]) -> None:
+    def __init__(self, books: Books, reservations: Reservations, changed: Callable[[str], None]) -> None:
         """`changed` is told each pod whose reason for waiting may be a new one."""
         self._books = books
+        self._reservations = reservations
         self._changed = changed
         self._reblocked: dict[Batch | Cohort, None] = {}
         self._retell_at = 0.0
-        self.line = Line(books, lambda shape: True, planned=True, reblocked=self._reblocked.setdefault)
+        self.line = Line(
+            books, reservations, lambda batch: True, planned=True, reblocked=self._reblocked.setdefault
+        )
         # Most pods are bound before there is time to plan for them, so they join the line late.
         self._newcomers: Backlog[str] = Backlog()
         self._changed_payers: dict[Stamp, bool] = {}
         self._tree_version = books.queues.version
-        self._wanted: dict[str, Stamp] = {}
+        self._wanted = books.asides.wanted
 
-    def update(self, uid: str, task: Task | None, *, moved: bool) -> None:
-        """Follow a pod: `task` is None unless it is in the first line, and `moved` if its batch is new."""
-        if task is None or task.wanted is None:
-            self._wanted.pop(uid, None)
-        if uid in self.line.batch_of and (task is None or moved or task.wanted):
-            self.line.remove(uid)
-        if task is None or task.wanted or uid in self.line.batch_of:
-            self._newcomers.discard(uid)
+    def update(self, key: str, *, in_line: bool, moved: bool) -> None:
+        """Follow a waiter: say whether it is in the first line, and whether its batch there is new."""
+        asks = in_line and key not in self._wanted
+        if key in self.line.batch_of and (moved or not asks):
+            self.line.remove(key)
+        if asks and key not in self.line.batch_of:
+            self._newcomers.add(key)
         else:
-            self._newcomers.add(uid)
+            self._newcomers.discard(key)
 
     def payer_changed(self, payer: Stamp, freed: bool) -> None:
         if self._wanted or self.line.batch_of:
@@ -55,7 +60,8 @@ class Demand:
         books = self._books
         if self._tree_version != books.queues.version:
             self._tree_version = books.queues.version
-            self._changed_payers = dict.fromkeys(self._wanted.values(), False) | self._changed_payers
+            payers = (waiter.home.stamp for waiter in self._wanted.values())
+            self._changed_payers = dict.fromkeys(payers, False) | self._changed_payers
         while settle(effort):
             if self._changed_payers or self._newcomers:
                 if not effort.step():
@@ -90,17 +96,15 @@ class Demand:
         return self._retell_at if self._reblocked else None
 
     def _admit_newcomer(self) -> None:
-        task = self._books.tasks[self._newcomers.take()]
-        home = self._books.ready_home(task)
-        assert home is not None
-        self.line.add(task.pod, home)
+        waiter = self._books.waiter(self._newcomers.take())
+        assert waiter is not None
+        self.line.add(waiter)
 
     def _offer(self, batch: Batch) -> None:
         if blocker := self.line.quota_blocker(batch):
             self.line.sleep(batch, blocker)
         else:
-            self._wanted[batch.pods.first()] = batch.home.stamp
-            self._set_wanted(batch.pods.first(), batch.home.stamp)
+            self._books.asides.want(batch.pods.first(), batch.first())
 
     def _follow_payer(self) -> None:
         """Wake what a change in one payer's totals lets through, and withdraw what it crowds out."""
@@ -111,7 +115,7 @@ class Demand:
         for limit in limits_of(queue, payer) if queue and self._wanted else ():
             if excess := self._excess(limit):
                 for uid in excess:
-                    self._set_wanted(uid, None)
+                    self._books.asides.want(uid, None)
                 self._changed_payers[payer] = False
                 return
 
@@ -119,24 +123,35 @@ class Demand:
         """Pick wanted pods whose withdrawal brings one of the limit's totals back within it."""
         ledger = self._books.ledger
         account = ledger.account(limit.account)
+        # No waiter has more kept from it than this.
+        at_most = self._reservations.quota(limit.account, LOWEST, self._wanted)
         for resource, wanted in account.wanted().items():
             most = limit.quota.max.get(resource)
-            over = 0 if most is None else min(wanted, account.used.get(resource, 0) + wanted - most)
-            excess = []
-            for uid in account.last_wanted_first() if over > 0 else ():
-                if amount := dict(ledger.charges[uid].resources).get(resource):
-                    excess.append(uid)
+            if most is None:
+                continue
+            over, excess = account.used.get(resource, 0) + wanted - most, []
+            for key in account.last_wanted_first():
+                if over + at_most.get(resource, 0) <= 0:
+                    break
+                amount = dict(ledger.charges[key].resources).get(resource)
+                if amount and (over > 0 or over + self._reserved(limit, key).get(resource, 0) > 0):
+                    excess.append(key)
                     over -= amount
-                if over <= 0:
-                    return excess
-        most_apps = limit.quota.max_applications
-        if most_apps and len(account.planned_apps) > max(most_apps, len(account.running)):
-            payers = (ledger.charges[uid].payer for uid in account.last_wanted_first())
-            app = next(payer.app for payer in payers if payer and payer.app not in account.running)
-            return list(ledger.account(app_key(app)).last_wanted_first())
+            if excess:
+                return excess
+        over = len(account.planned_apps) - limit.quota.max_applications
+        if limit.quota.max_applications and over + at_most.get(APPS, 0) > 0:
+            for key in account.last_wanted_first():
+                app = self._wanted[key].home.stamp.app
+                keys = (
+                    list(ledger.account(app_key(app)).last_wanted_first())
+                    if app not in account.running
+                    else []
+                )
+                if keys and all(over + self._reserved(limit, each).get(APPS, 0) > 0 for each in keys):
+                    return keys
         return []
 
-    def _set_wanted(self, uid: str, stamp: Stamp | None) -> None:
-        task = self._books.tasks[uid]
-        task.wanted = stamp
-        self._books.touch(task)
+    def _reserved(self, limit: Limit, key: str) -> Amounts:
+        standing = self._reservations.standing(self._wanted[key])
+        return self._reservations.quota(limit.account, standing, self._wanted)

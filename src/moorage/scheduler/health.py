@@ -12,7 +12,7 @@ from moorage.model.commands import Notify, Ref
 from moorage.scheduler.books import Books
 from moorage.scheduler.containers import Backlog
 from moorage.scheduler.effort import Effort
-from moorage.scheduler.ledger import Account, Ledger, NodeAccount
+from moorage.scheduler.ledger import Account, Ledger, NodeAccount, Usage
 
 _MAX_NAMED = 10
 
@@ -110,8 +110,12 @@ class HealthCheck:
 
 
 def _totals(account: Account) -> tuple[object, ...]:
-    return account.used, account.pending, account.wanted_at, account.running, account.planned_apps
+    return _usage(account), account.pending, account.wanted_at, account.running, account.planned_apps
 
 
 def _node_totals(node: NodeAccount) -> tuple[object, ...]:
-    return node.used, node.foreign, node.ports, node.keys
+    return _usage(node), node.foreign, node.fixed, node.ports, node.keys
+
+
+def _usage(usage: Usage) -> tuple[object, ...]:
+    return usage.used, usage.held, usage.promised, usage.leaving, usage.evicted

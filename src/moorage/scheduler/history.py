@@ -3,6 +3,7 @@
 from collections import Counter, OrderedDict, deque
 
 from moorage.scheduler.books import Books
+from moorage.scheduler.gangs.record import State
 from moorage.scheduler.ledger import app_key
 from moorage.scheduler.refusals import Unplaceable
 from moorage.scheduler.resources import Amounts
@@ -77,6 +78,11 @@ class History:
             return
         if record.state in ("New", "Rejected"):
             self._enter(record, "Accepted", now)
+        if (gang := books.gangs.by_app.get(key)) and gang.state is State.FAILED:
+            self._enter(record, "Failing", now)
+            return
+        if record.state == "Failing":
+            self._enter(record, "Accepted", now)
         used = books.ledger.account(app_key(key)).used
         for resource, amount in used.items():
             if amount > record.most_used.get(resource, 0):
@@ -86,7 +92,9 @@ class History:
         self._enter(record, "Accepted" if record.started is None else "Running", now)
 
     def _close(self, record: AppRecord, now: float) -> None:
-        if record.state == "Rejected":
+        if record.state == "Failing":
+            self._enter(record, "Failed", now)
+        if record.state in ("Rejected", "Failed"):
             self.ended.append(record)
         elif record.state != "New":
             self._enter(record, "Completing", now)

@@ -12,6 +12,7 @@ APP_ID = PREFIX + "app-id"
 QUEUE = PREFIX + "queue"
 USER_INFO = PREFIX + "user.info"
 USER_NAME = PREFIX + "username"
+ALLOW_PREEMPTION = PREFIX + "allow-preemption"
 
 NOBODY = "nobody"
 _UNIQUE = "-uniqueautogen"

@@ -13,6 +13,7 @@ from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from moorage.scheduler.containers import Backlog, Tally
 from moorage.scheduler.resources import Amounts, Resources, adjust
@@ -24,8 +25,23 @@ class Stage(IntEnum):
     WAITING = 0
     # Waiting, with quota set aside on paper so that an autoscaler may be asked for a node.
     WANTED = 1
-    IN_FLIGHT = 2
-    BOUND = 3
+    # From here on a charge counts as used. This one is for a preemptor, and overlaps its victims.
+    PROMISED = 2
+    # For a member of a started gang. It counts against quota even while it has no node.
+    HELD = 3
+    IN_FLIGHT = 4
+    BOUND = 5
+
+
+class Tenure(IntEnum):
+    """How long a bound pod will stay."""
+
+    ORDINARY = 0
+    # A DaemonSet's pod or a static one: it stays as long as its node.
+    FIXED = 1
+    LEAVING = 2
+    # Leaving because we preempted it.
+    EVICTED = 3
 
 
 class Charge(Struct, frozen=True, gc=False):
@@ -33,11 +49,14 @@ class Charge(Struct, frozen=True, gc=False):
     # None for a pod that no queue pays for.
     payer: Stamp | None
     resources: Resources
-    # Empty until the pod takes room.
+    # Empty until it takes room on a node.
     node: str = ""
     ports: tuple[Port, ...] = ()
     # Of a wanted pod.
     priority: int = 0
+    tenure: Tenure = Tenure.ORDINARY
+    # A wanted gang's members are pending in their own right.
+    pending: bool = True
 
 
 class AccountKey(NamedTuple):
@@ -48,11 +67,31 @@ class AccountKey(NamedTuple):
     queue: str
 
 
-class Account:
-    __slots__ = ("payers", "pending", "planned_apps", "running", "used", "wanted_at")
+class Usage:
+    __slots__ = ("evicted", "held", "leaving", "promised", "used")
 
     def __init__(self) -> None:
         self.used: Amounts = {}
+        # Parts of what is used. What is evicted is leaving too.
+        self.held: Amounts = {}
+        self.promised: Amounts = {}
+        self.leaving: Amounts = {}
+        self.evicted: Amounts = {}
+
+    def projected(self, resource: str) -> int:
+        """Return what will be used once the pods that are leaving have gone."""
+        return self.used.get(resource, 0) - self.leaving.get(resource, 0)
+
+    def present(self, resource: str) -> int:
+        """Return what is used now, which a promise is not."""
+        return self.used.get(resource, 0) - self.promised.get(resource, 0)
+
+
+class Account(Usage):
+    __slots__ = ("payers", "pending", "planned_apps", "running", "wanted_at")
+
+    def __init__(self) -> None:
+        super().__init__()
         # Kept for queues and applications only. It includes what is wanted.
         self.pending: Amounts = {}
         # By priority: the total of the wanted charges, and their keys, oldest first.
@@ -81,13 +120,14 @@ class Account:
             yield from reversed(self.wanted_at[priority][1])
 
 
-class NodeAccount:
-    __slots__ = ("foreign", "keys", "ports", "used")
+class NodeAccount(Usage):
+    __slots__ = ("fixed", "foreign", "keys", "ports")
 
     def __init__(self) -> None:
-        # It includes what is foreign.
-        self.used: Amounts = {}
+        super().__init__()
+        # Further parts of what is used.
         self.foreign: Amounts = {}
+        self.fixed: Amounts = {}
         self.ports: Tally[Port] = Tally()
         self.keys: dict[str, None] = {}
 
@@ -107,6 +147,8 @@ class _Tab:
 
 _NO_ACCOUNT = Account()
 _NO_NODE = NodeAccount()
+_STAGE_PARTS = {Stage.HELD: ("held",), Stage.PROMISED: ("promised",)}
+_TENURE_PARTS = {Tenure.LEAVING: ("leaving",), Tenure.EVICTED: ("leaving", "evicted")}
 
 
 def app_key(app: str) -> AccountKey:
@@ -127,6 +169,8 @@ class Ledger:
         self.charges: dict[str, Charge] = {}
         self.accounts: dict[AccountKey, Account] = {}
         self.nodes: dict[str, NodeAccount] = {}
+        # What is set aside and has no node.
+        self.nodeless: Amounts = {}
         self._tabs: dict[Stamp, _Tab] = {}
         self._changed_nodes: dict[str, bool] = {}
         self._changed_payers: dict[Stamp, bool] = {}
@@ -154,7 +198,7 @@ class Ledger:
             del self.charges[key]
         else:
             self.charges[key] = charge
-            if old is not None and charge.node and _same_room(old, charge):
+            if old is not None and _same_room(old, charge):
                 return
             self._open(charge.payer)
         if old is not None:
@@ -169,7 +213,7 @@ class Ledger:
         self._changed_nodes.update(dict.fromkeys((*self.nodes, *other.nodes), True))
         self._changed_payers.update(dict.fromkeys((*self._tabs, *other._tabs), True))
         self.charges, self.accounts, self.nodes = other.charges, other.accounts, other.nodes
-        self._tabs = other._tabs
+        self.nodeless, self._tabs = other.nodeless, other._tabs
 
     def has_news_of(self, node: str) -> bool:
         return node in self._changed_nodes
@@ -190,13 +234,18 @@ class Ledger:
             return
         self._changed_payers[payer] = freed or self._changed_payers.get(payer, False)
         tab, edge = self._tabs[payer], 1 if sign > 0 else 0
-        if charge.node:
+        if charge.stage >= Stage.PROMISED:
             tab.placed += sign
+            parts = _parts(charge)
+            if not charge.node:
+                adjust(self.nodeless, resources, sign)
             for account in tab.accounts:
                 adjust(account.used, resources, sign)
+                for part in parts:
+                    adjust(getattr(account, part), resources, sign)
                 if tab.placed == edge:
                     account.running.count(payer.app, sign)
-        else:
+        elif charge.pending:
             for account in tab.with_pending:
                 adjust(account.pending, resources, sign)
         if charge.stage is Stage.WANTED:
@@ -216,8 +265,12 @@ class Ledger:
         if node is None:
             node = self.nodes[charge.node] = NodeAccount()
         adjust(node.used, charge.resources, sign)
+        for part in _parts(charge):
+            adjust(getattr(node, part), charge.resources, sign)
         if charge.payer is None:
             adjust(node.foreign, charge.resources, sign)
+        if charge.tenure is Tenure.FIXED:
+            adjust(node.fixed, charge.resources, sign)
         for port in charge.ports:
             node.ports.count(port, sign)
         _mark(node.keys, key, sign)
@@ -258,12 +311,13 @@ def _keys(payer: Stamp) -> tuple[AccountKey, ...]:
 
 
 def _same_room(one: Charge, other: Charge) -> bool:
-    return (one.node, one.payer, one.resources, one.ports) == (
-        other.node,
-        other.payer,
-        other.resources,
-        other.ports,
-    )
+    """No total tells a bind in flight from one that has landed."""
+    return min(one.stage, other.stage) >= Stage.IN_FLIGHT and replace(one, stage=other.stage) == other
+
+
+def _parts(charge: Charge) -> tuple[str, ...]:
+    """Name the parts of a Usage that a charge is in."""
+    return _STAGE_PARTS.get(charge.stage) or _TENURE_PARTS.get(charge.tenure, ())
 
 
 def _mark(keys: dict[str, None], key: str, sign: int) -> None:

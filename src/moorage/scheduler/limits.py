@@ -9,8 +9,11 @@ from moorage.scheduler.queues import Queue, QueueTree
 from moorage.scheduler.refusals import OverLimit, TooManyApplications
 from moorage.scheduler.resources import Amounts, Resources
 from moorage.scheduler.stamps import Stamp
+from moorage.scheduler.waiters import Waiter
 
 QuotaRefusal = OverLimit | TooManyApplications
+# Stands for a place under `maxapplications` among amounts. No resource can have this name.
+APPS = "(applications)"
 
 
 class Limit(NamedTuple):
@@ -45,32 +48,58 @@ def quota_of(tree: QueueTree, account: AccountKey) -> Quota | None:
     return queue.config.group_limits.get(account.name)
 
 
-def over_limit(ledger: Ledger, limit: Limit, resources: Resources, wanted: Amounts) -> OverLimit | None:
-    """Say which resource `limit` has too little of, once `wanted` is set aside.
+def refusal_of(
+    ledger: Ledger, limit: Limit, app: str, resources: Resources, reserved: Amounts
+) -> QuotaRefusal | None:
+    return over_limit(ledger, limit, resources, {}, reserved) or too_many_apps(ledger, limit, app, reserved)
+
+
+def over_limit(
+    ledger: Ledger, limit: Limit, resources: Resources, wanted: Amounts, reserved: Amounts
+) -> OverLimit | None:
+    """Say which resource `limit` has too little of, once `wanted` and `reserved` are set aside.
 
     Only requested resources count, so a queue left above a newly lowered GPU limit can still start work
     that needs no GPU.
     """
-    used = ledger.account(limit.account).used
+    account = ledger.account(limit.account)
     for resource, needed in resources:
         most = limit.quota.max.get(resource)
-        if most is not None and used.get(resource, 0) + wanted.get(resource, 0) + needed > most:
-            return OverLimit(
-                limit.account, resource, most, needed, used.get(resource, 0), wanted.get(resource, 0)
-            )
+        if most is not None:
+            taken = account.used.get(resource, 0), wanted.get(resource, 0), reserved.get(resource, 0)
+            if sum(taken) + needed > most:
+                return OverLimit(limit.account, resource, most, needed, *taken)
     return None
 
 
-def too_many_apps(ledger: Ledger, limit: Limit, app: str, *, planned: bool) -> TooManyApplications | None:
+def too_many_apps(
+    ledger: Ledger, limit: Limit, app: str, reserved: Amounts, *, planned: bool = False
+) -> TooManyApplications | None:
     """An application counts for as long as it takes room, and one that counts is never held back."""
     most = limit.quota.max_applications
     if not most:
         return None
     account = ledger.account(limit.account)
     counted, running = account.planned_apps if planned else account.running, len(account.running)
-    if app in counted or len(counted) < most:
+    if app in counted or len(counted) + reserved.get(APPS, 0) < most:
         return None
-    return TooManyApplications(limit.account, most, running, len(counted) - running)
+    return TooManyApplications(limit.account, most, running, len(counted) - running, reserved.get(APPS, 0))
+
+
+def crowded_out(ledger: Ledger, limit: Limit, app: str) -> bool:
+    """Whether an application that counts only through room set aside for it is one too many."""
+    running = ledger.account(limit.account).running
+    return 0 < limit.quota.max_applications <= len(running) - (app in running)
+
+
+def beyond_reach(waiter: Waiter, *, queues_only: bool = False) -> OverLimit | None:
+    """Return a limit that the waiter would break all by itself."""
+    for limit in limits_of(waiter.home.queue, waiter.home.stamp):
+        for resource, needed in waiter.ask.needs.resources:
+            most = limit.quota.max.get(resource, needed)
+            if needed > most and (limit.account.kind == "queue" or not queues_only):
+                return OverLimit(limit.account, resource, most, needed, 0)
+    return None
 
 
 def _user_quota(queue: Queue, user: str) -> Quota | None:

@@ -1,7 +1,7 @@
-"""The line: waiting pods in scheduling order, with the blocked ones asleep.
+"""The line: waiting pods and gangs in scheduling order, with the blocked ones asleep.
 
-A batch is the pods of one application with the same shape and priority. A cohort is the batches that
-anything would stop alike: same queue, shape, user and group. A cohort is in one of two states:
+A batch is the waiters of one application that ask the same. A cohort is the batches that anything would stop
+alike: same queue, ask, user and group. A waiter with a reservation is a cohort by itself. A cohort is either:
 
 - Awake: in the tree whose first member goes next.
 - Asleep: in the tree of a waitlist, with the cohorts that the same thing stops in the same way.
@@ -24,12 +24,13 @@ from moorage.scheduler.containers import Backlog, Heap
 from moorage.scheduler.effort import Effort
 from moorage.scheduler.ledger import AccountKey, app_key
 from moorage.scheduler.limits import Limit, QuotaRefusal, limits_of, over_limit, quota_of, too_many_apps
-from moorage.scheduler.ordering import Rank, app_rank, pod_rank, queue_rank
-from moorage.scheduler.pods import PodFacts
+from moorage.scheduler.ordering import Rank, app_rank, queue_rank
 from moorage.scheduler.queues import Queue
 from moorage.scheduler.ranking import Ranks, Tree
+from moorage.scheduler.reservations.table import Reservations, Standing
 from moorage.scheduler.resources import Amounts
-from moorage.scheduler.shapes import Shape
+from moorage.scheduler.shapes import Needs
+from moorage.scheduler.waiters import Ask, Waiter
 
 
 class Blocker(Struct, frozen=True):
@@ -43,14 +44,21 @@ NODES = Blocker()
 
 
 class Batch:
-    __slots__ = ("cohort", "home", "pods", "priority", "shape")
+    __slots__ = ("ask", "cohort", "home", "pods", "reserver", "standing", "version")
 
-    def __init__(self, home: Home, shape: Shape, priority: int) -> None:
+    def __init__(self, home: Home, ask: Ask, reserver: str, standing: Standing) -> None:
         self.home = home
-        self.shape = shape
-        self.priority = priority
+        self.ask = ask
+        # The key of its one waiter, if that has a reservation.
+        self.reserver = reserver
+        self.standing = standing
+        # The version of the queue tree that the standing was checked against.
+        self.version = -1
         self.pods: Heap[str] = Heap()
         self.cohort: Cohort | None = None
+
+    def first(self) -> Waiter:
+        return Waiter(self.pods.first(), self.home, self.ask, self.pods.first_rank())
 
     @property
     def blocker(self) -> Blocker | None:
@@ -79,22 +87,26 @@ class Cohort:
 class _Lane:
     """One application's batches."""
 
-    __slots__ = ("account", "batches", "changed", "home", "rank", "standing")
+    __slots__ = ("account", "batches", "changed", "home", "rank", "slots")
 
     def __init__(self, home: Home) -> None:
         self.home = home
         self.account = app_key(home.stamp.app)
         self.rank: Rank = ()
-        self.standing: bool | str = False
-        self.batches: dict[tuple[Shape, int], Batch] = {}
+        self.slots: bool | str = False
+        self.batches: dict[tuple[Ask, str], Batch] = {}
         self.changed: dict[Batch, None] = {}
+
+
+# The needs, unless it is a count of applications that blocks; the standing; and, if planned, the priority.
+_WaitKey = tuple[Needs | None, Standing, int]
 
 
 class _Waitlist:
     __slots__ = ("blocker", "cause", "cohorts", "key")
 
     def __init__(
-        self, blocker: Blocker, cause: AccountKey | None, key: tuple[Shape | None, int], cohorts: Tree[Cohort]
+        self, blocker: Blocker, cause: AccountKey | None, key: _WaitKey, cohorts: Tree[Cohort]
     ) -> None:
         self.blocker = blocker
         self.cause = cause
@@ -106,13 +118,15 @@ class Line:
     def __init__(
         self,
         books: Books,
-        fits_somewhere: Callable[[Shape], bool],
+        reservations: Reservations,
+        fits_somewhere: Callable[[Batch], bool],
         *,
         planned: bool = False,
         reblocked: Callable[[Batch | Cohort], object] = lambda pods: None,
     ) -> None:
         """With `planned`, wanted pods count as if they ran. `reblocked` hears of changes of blocker."""
         self._books = books
+        self._reservations = reservations
         self._fits_somewhere = fits_somewhere
         self._planned = planned
         self._reblocked = reblocked
@@ -121,7 +135,7 @@ class Line:
         self._cohorts: dict[Hashable, Cohort] = {}
         self._ranks: Ranks[Cohort] = Ranks(self._rank)
         self._awake = Tree(books.queues.root, self._ranks)
-        self._waitlists: dict[AccountKey | None, dict[tuple[Shape | None, int], _Waitlist]] = {}
+        self._waitlists: dict[AccountKey | None, dict[_WaitKey, _Waitlist]] = {}
         self._open: dict[_Waitlist, None] = {}
         self._unchecked: Backlog[_Waitlist] = Backlog()
         self._stale_lanes: Backlog[_Lane] = Backlog()
@@ -129,16 +143,28 @@ class Line:
         self._tree_version = books.queues.version
         self._capacity = dict(books.nodes.capacity)
 
-    def add(self, pod: PodFacts, home: Home) -> None:
-        """Put a pod in line. It joins its cohort asleep if that one sleeps."""
+    def has(self, waiter: Waiter) -> bool:
+        """Whether the waiter is in line just as `add` would put it."""
+        batch = self.batch_of.get(waiter.key)
+        return (
+            batch is not None
+            and batch.home is waiter.home
+            and (batch.ask, bool(batch.reserver)) == (waiter.ask, waiter.key in self._reservations.by_key)
+            and batch.pods.rank(waiter.key) == waiter.age
+        )
+
+    def add(self, waiter: Waiter) -> None:
+        """Put a waiter in line. It joins its cohort asleep if that one sleeps."""
+        home = waiter.home
         lane = self._lanes.get(home)
         if lane is None:
             lane = self._lanes[home] = _Lane(home)
-        batch = lane.batches.get((pod.shape, pod.priority))
+        key = (waiter.ask, waiter.key if waiter.key in self._reservations.by_key else "")
+        batch = lane.batches.get(key)
         if batch is None:
-            batch = lane.batches[pod.shape, pod.priority] = Batch(home, pod.shape, pod.priority)
-        self.batch_of[pod.uid] = batch
-        batch.pods.set(pod.uid, pod_rank(pod))
+            batch = lane.batches[key] = Batch(home, *key, self._reservations.standing(waiter))
+        self.batch_of[waiter.key] = batch
+        batch.pods.set(waiter.key, waiter.age)
         lane.changed[batch] = None
         self._stale_lanes.add(lane)
 
@@ -150,7 +176,7 @@ class Line:
         self._stale_lanes.add(lane)
         if not batch.pods:
             self._leave_cohort(batch)
-            del lane.batches[batch.shape, batch.priority], lane.changed[batch]
+            del lane.batches[batch.ask, batch.reserver], lane.changed[batch]
         if not lane.batches:
             del self._lanes[lane.home]
             self._stale_lanes.discard(lane)
@@ -186,24 +212,20 @@ class Line:
         for limit in limits_of(batch.home.queue, batch.home.stamp):
             if self._over_limit(batch, limit):
                 return Blocker(limit)
-            if too_many_apps(self._books.ledger, limit, batch.home.stamp.app, planned=self._planned):
+            if limit.quota.max_applications and self._too_many_apps(batch, limit):
                 return Blocker(limit, slots=True)
         return None
 
     def quota_refusal(self, batch: Batch, blocker: Blocker) -> QuotaRefusal | None:
         assert blocker.limit is not None
-        if blocker.slots:
-            return too_many_apps(
-                self._books.ledger, blocker.limit, batch.home.stamp.app, planned=self._planned
-            )
-        return self._over_limit(batch, blocker.limit)
+        return (self._too_many_apps if blocker.slots else self._over_limit)(batch, blocker.limit)
 
     def sleep(self, batch: Batch, blocker: Blocker) -> None:
         """Put the batch to sleep, and with it its whole cohort."""
         cohort = batch.cohort
         assert cohort is not None
         cause = blocker.limit.account if blocker.limit else None
-        key = (None, 0) if blocker.slots else (batch.shape, batch.priority if self._planned else 0)
+        key = (None if blocker.slots else batch.ask.needs, batch.standing, batch.ask.priority * self._planned)
         waitlists = self._waitlists.setdefault(cause, {})
         if key not in waitlists:
             waitlists[key] = _Waitlist(blocker, cause, key, Tree(self._books.queues.root, self._ranks))
@@ -217,14 +239,32 @@ class Line:
             if account in self._waitlists:
                 self._unchecked.extend(self._waitlists[account].values())
 
-    def nodes_eased(self, might_fit: Callable[[Shape], bool]) -> None:
-        for (shape, _), waitlist in self._waitlists.get(None, {}).items():
-            if shape is not None and might_fit(shape):
+    def nodes_eased(self, might_fit: Callable[[Needs], bool]) -> None:
+        for (needs, _, _), waitlist in self._waitlists.get(None, {}).items():
+            if needs is not None and might_fit(needs):
                 self._unchecked.add(waitlist)
 
     @property
     def waits_for_nodes(self) -> bool:
         return None in self._waitlists
+
+    @property
+    def has_sleepers(self) -> bool:
+        return bool(self._waitlists)
+
+    def sleepers(self) -> list[Cohort]:
+        return [cohort for cohort in self._cohorts.values() if cohort.asleep_on is not None]
+
+    def first_sleepers(self) -> list[Batch]:
+        """Return the batch at the head of each waitlist, in the order of their turns."""
+        waitlists = (waitlist for each in self._waitlists.values() for waitlist in each.values())
+        heads = [waitlist.cohorts.first().batches.first() for waitlist in waitlists]
+        return sorted(heads, key=lambda batch: (self.turn_of(batch.home), batch.first().rank))
+
+    def turn_of(self, home: Home) -> list[Rank]:
+        """Return what orders applications across queues, as things stand."""
+        queues = [self._rank(queue) for queue in reversed(home.queue.lineage[:-1])]
+        return [*queues, (1, app_rank(home, self._usage(app_key(home.stamp.app))))]
 
     def rerank_app(self, home: Home) -> None:
         if home in self._lanes:
@@ -242,12 +282,21 @@ class Line:
 
     def _over_limit(self, batch: Batch, limit: Limit) -> QuotaRefusal | None:
         """Within its own queue, a pod need not leave room for wanted pods of lower priority."""
-        ledger = self._books.ledger
+        ledger, reserved = self._books.ledger, self._reserved(batch, limit)
         wanted: Amounts = {}
         if self._planned:
-            own_queue = limit.account.queue == batch.home.queue.path
-            wanted = ledger.account(limit.account).wanted(batch.priority if own_queue else None)
-        return over_limit(ledger, limit, batch.shape.resources, wanted)
+            # With a reservation in play it must, or it could be withdrawn in their place, over and over.
+            may_crowd = limit.account.queue == batch.home.queue.path and not reserved
+            wanted = ledger.account(limit.account).wanted(batch.ask.priority if may_crowd else None)
+        return over_limit(ledger, limit, batch.ask.needs.resources, wanted, reserved)
+
+    def _too_many_apps(self, batch: Batch, limit: Limit) -> QuotaRefusal | None:
+        app, reserved = batch.home.stamp.app, self._reserved(batch, limit)
+        return too_many_apps(self._books.ledger, limit, app, reserved, planned=self._planned)
+
+    def _reserved(self, batch: Batch, limit: Limit) -> Amounts:
+        counted = self._books.asides.wanted if self._planned else ()
+        return self._reservations.quota(limit.account, batch.standing, counted)
 
     def _queues_changed(self) -> None:
         tree = self._books.queues
@@ -260,7 +309,10 @@ class Line:
                     self._unchecked.add(waitlist)
                     for cohort in waitlist.cohorts.leaves():
                         self._note_blocker(cohort, waitlist.blocker)
-        self._stale_lanes.extend(lane for home, lane in self._lanes.items() if home.queue.version > seen)
+        for home, lane in self._lanes.items():
+            if any(level.version > seen for level in home.queue.lineage):
+                lane.changed = dict.fromkeys(lane.batches.values())
+                self._stale_lanes.add(lane)
         self._rerank_all_queues()
 
     def _note_blocker(self, cohort: Cohort, blocker: Blocker) -> None:
@@ -274,7 +326,7 @@ class Line:
             return
         cohort, blocker = waitlist.cohorts.first(), waitlist.blocker
         batch = cohort.batches.first()
-        if self.quota_refusal(batch, blocker) if blocker.limit else not self._fits_somewhere(batch.shape):
+        if self.quota_refusal(batch, blocker) if blocker.limit else not self._fits_somewhere(batch):
             return
         self._open[waitlist] = None
         self._wake(cohort)
@@ -302,19 +354,22 @@ class Line:
 
     def _refresh_lane(self, lane: _Lane) -> None:
         home, changed = lane.home, lane.changed
-        rank, standing = app_rank(home, self._usage(lane.account)), self._standing(lane)
+        rank, slots = app_rank(home, self._usage(lane.account)), self._slots(lane)
         # What an application that has a slot in only some accounts may do can change with any of its pods.
-        regroup = standing != lane.standing or isinstance(standing, str)
+        regroup = slots != lane.slots or isinstance(slots, str)
         batches = lane.batches.values() if regroup or rank != lane.rank else changed
-        lane.rank, lane.standing, lane.changed = rank, standing, {}
+        lane.rank, lane.slots, lane.changed = rank, slots, {}
         for batch in batches:
-            if regroup and batch.cohort is not None:
+            standing = batch.standing
+            if batch.version != self._tree_version:
+                batch.standing, batch.version = self._reservations.standing(batch.first()), self._tree_version
+            if (regroup or standing != batch.standing) and batch.cohort is not None:
                 self._leave_cohort(batch)
                 self._reblocked(batch)
             self._join_cohort(batch, lane)
         self.rerank_queue(home.queue)
 
-    def _standing(self, lane: _Lane) -> bool | str:
+    def _slots(self, lane: _Lane) -> bool | str:
         """Say whether the application has its `maxapplications` slots: all, none, or else its own key."""
         ledger, stamp = self._books.ledger, lane.home.stamp
         if ledger.takes_room(stamp, planned=self._planned):
@@ -325,14 +380,15 @@ class Line:
     def _join_cohort(self, batch: Batch, lane: _Lane) -> None:
         cohort, home = batch.cohort, lane.home
         if cohort is None:
-            priority = batch.priority if self._planned else 0
-            key = (home.queue, batch.shape, home.stamp.user, home.stamp.group, lane.standing, priority)
+            key = (home.queue, batch.ask, batch.standing, home.stamp.user, home.stamp.group, lane.slots)
             cohort = self._cohorts.get(key)
             if cohort is None:
                 cohort = self._cohorts[key] = Cohort(key, home.queue)
             batch.cohort = cohort
         new = not cohort.batches
-        cohort.batches.set(batch, (lane.rank, batch.pods.first_rank()))
+        cohort.batches.set(
+            batch, (lane.rank, -batch.ask.priority, batch.pods.first_rank(), batch.pods.first())
+        )
         self._ranks.expire(cohort)
         if new:
             self._awake.add(cohort)

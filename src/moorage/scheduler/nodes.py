@@ -20,6 +20,8 @@ from moorage.scheduler.shapes import Port
 
 Mask = NDArray[np.bool_]
 Column = NDArray[np.int64]
+# By resource.
+Room = dict[str, Column]
 V = TypeVar("V", bound=Hashable)
 
 # A node's place in the order is one integer: its usage above, its rank by name in the low bits.
@@ -89,7 +91,10 @@ class NodeTable:
         self.by_row: list[NodeFacts | None] = []
         self.present: Mask = np.zeros(0, np.bool_)
         # Never below zero: an over-full node simply has no room.
-        self.free: dict[str, Column] = {}
+        self.free: Room = {}
+        # The room once the pods that are leaving have gone, and once all have that ever will.
+        self.soon: Room = {}
+        self.ceiling: Room = {}
         # The nodes that use each host port, by protocol and number, then by address.
         self.ports: dict[tuple[str, int], dict[str, Mask]] = {}
         # The node policy prefers the lowest.
@@ -103,7 +108,8 @@ class NodeTable:
         self._attributes: dict[Hashable, Attribute[Any]] = {}
         self._ports_by_row: dict[int, tuple[Port, ...]] = {}
         self._weights: dict[str, float] = {}
-        self._pack = False
+        # Whether the node policy fills nodes before it starts on others.
+        self.packs = False
 
     def attribute(self, key: Hashable, read: Callable[[NodeFacts], V]) -> Attribute[V]:
         """Return the column that `key` names, building it on first use."""
@@ -115,9 +121,14 @@ class NodeTable:
             del self._attributes[next(iter(self._attributes))]
         return attribute
 
+    def name_at(self, row: int) -> str:
+        node = self.by_row[row]
+        assert node is not None
+        return node.name
+
     def set_policy(self, weights: dict[str, float], *, pack: bool) -> None:
-        if (weights, pack) != (self._weights, self._pack):
-            self._weights, self._pack = weights, pack
+        if (weights, pack) != (self._weights, self.packs):
+            self._weights, self.packs = weights, pack
             for name in self.facts:
                 self.refresh(name)
 
@@ -130,7 +141,7 @@ class NodeTable:
         if old is not None:
             adjust(self.capacity, old.capacity.items(), -1)
             for resource in old.capacity:
-                self.free[resource][row] = 0
+                self.free[resource][row] = self.soon[resource][row] = self.ceiling[resource][row] = 0
         self.by_row[row] = node
         for attribute in self._attributes.values():
             attribute.update(row, node)
@@ -142,7 +153,8 @@ class NodeTable:
         adjust(self.capacity, node.capacity.items(), 1)
         for resource in node.capacity:
             if resource not in self.free:
-                self.free[resource] = np.zeros(len(self.by_row), np.int64)
+                for room in (self.free, self.soon, self.ceiling):
+                    room[resource] = np.zeros(len(self.by_row), np.int64)
         self.refresh(name)
         return True
 
@@ -157,11 +169,13 @@ class NodeTable:
         for resource, capacity in self.facts[name].capacity.items():
             used = account.used.get(resource, 0)
             self.free[resource][row] = capacity - used if used < capacity else 0
+            self.soon[resource][row] = max(0, capacity - used + account.leaving.get(resource, 0))
+            self.ceiling[resource][row] = max(0, capacity - account.fixed.get(resource, 0))
             if weight := self._weights.get(resource):
                 filled += weight * used / capacity
                 weight_sum += weight
         usage = min(1.0, filled / weight_sum) if weight_sum else 0.0
-        step = round((1.0 - usage if self._pack else usage) * _USAGE_STEPS)
+        step = round((1.0 - usage if self.packs else usage) * _USAGE_STEPS)
         self.order[row] = step << _NAME_BITS | self._name_rank.item(row)
         if account.ports or row in self._ports_by_row:
             self._set_ports(row, tuple(account.ports))
@@ -229,7 +243,8 @@ class NodeTable:
         self.by_row += [None] * more
         self.present, self._name_rank = longer(self.present), longer(self._name_rank)
         self.order = longer(self.order, INT64_MAX)
-        self.free = {resource: longer(column) for resource, column in self.free.items()}
+        for room in (self.free, self.soon, self.ceiling):
+            room.update({resource: longer(column) for resource, column in room.items()})
         for users in self.ports.values():
             users.update({address: longer(column) for address, column in users.items()})
         self._attributes.clear()

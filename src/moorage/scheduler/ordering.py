@@ -3,7 +3,6 @@
 from typing import Any
 
 from moorage.scheduler.applications import Home
-from moorage.scheduler.pods import PodFacts
 from moorage.scheduler.queues import Queue
 from moorage.scheduler.resources import Amounts
 
@@ -56,8 +55,3 @@ def app_rank(home: Home, used: Amounts) -> Rank:
     if config.properties.sort_policy == "fair":
         return 0, usage, priority, home.submitted, home.stamp.app
     return 0, usage, home.submitted, priority, home.stamp.app
-
-
-def pod_rank(pod: PodFacts) -> Rank:
-    """Within an application: higher priority, then older."""
-    return -pod.priority, *pod.age

@@ -10,11 +10,23 @@ from moorage.model.commands import Ref
 from moorage.model.kinds import POD
 from moorage.model.objects import Condition, Pod
 from moorage.scheduler.fit.unsupported import Repulsion, ignored_preferences, missing_rules, repulsions
-from moorage.scheduler.identity import Submission, generated_app_id, read_submission, stated_app_id
+from moorage.scheduler.gangs.facts import GangFacts, StandIn, read_gang, read_stand_in
+from moorage.scheduler.identity import (
+    ALLOW_PREEMPTION,
+    Submission,
+    generated_app_id,
+    read_submission,
+    stated_app_id,
+)
 from moorage.scheduler.shapes import Shape, Shapes
 from moorage.scheduler.stamps import Stamp, read_stamp
 
 Labels = tuple[tuple[str, str], ...]
+# It opens the message of a `DisruptionTarget` condition that we set.
+PREEMPTED = "Preempted by Moorage"
+
+
+_PERMISSIONS = {"true": True, "false": False}
 
 
 class PodFacts(Struct, frozen=True, gc=False):
@@ -28,17 +40,29 @@ class PodFacts(Struct, frozen=True, gc=False):
     priority: int
     owner_kind: str
     repulsions: tuple[Repulsion, ...]
+    # When its grace period ends, if it is being deleted.
+    deadline: int = 0
+    # Set on a pod that only stands for a gang's member. It belongs to no application.
+    stand_in: StandIn | None = None
     # The rest is read only from pods that are ours.
     submission: Submission | None = None
     app_id: str = ""
     labels: Labels = ()
+    gang: GangFacts | None = None
+    priority_class: str = ""
+    # Its `allow-preemption` annotation, if that is `true` or `false`.
+    preemptible: bool | None = None
     # Only a bound pod's stamp is believed.
     stamp: Stamp | None = None
     bound_at: int = 0
+    # It carries our `DisruptionTarget` condition.
+    disrupted: bool = False
     # `PodScheduled`, while it is False for a reason that a scheduler gave.
     condition: Condition | None = None
     missing_rules: tuple[str, ...] = ()
     ignored_preferences: tuple[str, ...] = ()
+    may_preempt: bool = True
+    nominated: str = ""
 
     @property
     def ref(self) -> Ref:
@@ -48,6 +72,11 @@ class PodFacts(Struct, frozen=True, gc=False):
     def age(self) -> tuple[int, bool, str]:
         """Sorts the oldest first. Times are whole seconds; within one, a driver precedes its executors."""
         return self.created, self.owner_kind == "Pod", self.name
+
+    @property
+    def fixed(self) -> bool:
+        """Whether it is a DaemonSet's pod or a static one, which no eviction would remove for long."""
+        return self.owner_kind in ("DaemonSet", "Node")
 
     @property
     def required_node(self) -> str:
@@ -78,30 +107,55 @@ def read_pod(pod: Pod, scheduler_names: Collection[str], shapes: Shapes) -> PodF
         spec.priority,
         _shared(meta.owner_references[0].kind) if meta.owner_references else "",
         repulsions(pod) if bound else (),
+        _seconds(meta.deletion_timestamp),
     )
     if not ours:
         return PodFacts(*common)
+    if stand_in := read_stand_in(meta):
+        scheduled = pod.condition("PodScheduled")
+        bound_at = _seconds(scheduled.last_transition_time) if scheduled and bound else 0
+        return PodFacts(*common, stand_in, bound_at=bound_at, condition=_why_waiting(pod))
     submission, app_id = read_submission(meta), _shared(stated_app_id(meta))
-    labels = tuple(map(_shared_label, meta.labels.items()))
-    condition = pod.condition("PodScheduled")
-    if bound:
-        fallback_id = app_id or generated_app_id(meta.namespace, meta.uid, unique=False)
-        stamp = read_stamp(meta.namespace, meta.annotations, fallback_id, submission.user)
-        bound_at = _seconds(condition.last_transition_time if condition else None)
-        return PodFacts(*common, submission, app_id, labels, stamp, bound_at)
-    if condition is not None and (condition.status != "False" or condition.reason == "SchedulingGated"):
-        condition = None
-    return PodFacts(
-        *common,
+    own = (
+        None,
         submission,
         app_id,
-        labels,
-        None,
-        0,
-        condition,
-        missing_rules(spec),
-        ignored_preferences(spec),
+        tuple(map(_shared_label, meta.labels.items())),
+        read_gang(meta),
+        _shared(spec.priority_class_name),
+        read_permission(meta.annotations),
     )
+    if bound:
+        fallback_id = app_id or generated_app_id(meta.namespace, meta.uid, unique=False)
+        scheduled, target = pod.condition("PodScheduled"), pod.condition("DisruptionTarget")
+        return PodFacts(
+            *common,
+            *own,
+            stamp=read_stamp(meta.namespace, meta.annotations, fallback_id, submission.user),
+            bound_at=_seconds(scheduled.last_transition_time if scheduled else None),
+            disrupted=target is not None and target.status == "True" and target.message.startswith(PREEMPTED),
+        )
+    return PodFacts(
+        *common,
+        *own,
+        condition=_why_waiting(pod),
+        missing_rules=missing_rules(spec),
+        ignored_preferences=ignored_preferences(spec),
+        may_preempt=spec.preemption_policy != "Never",
+        nominated=pod.status.nominated_node_name,
+    )
+
+
+def read_permission(annotations: dict[str, str]) -> bool | None:
+    """Read `allow-preemption`, from a pod or a PriorityClass."""
+    return _PERMISSIONS.get(annotations.get(ALLOW_PREEMPTION, ""))
+
+
+def _why_waiting(pod: Pod) -> Condition | None:
+    condition = pod.condition("PodScheduled")
+    if condition is not None and condition.status == "False" and condition.reason != "SchedulingGated":
+        return condition
+    return None
 
 
 def _seconds(time: datetime | None) -> int:

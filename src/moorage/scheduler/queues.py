@@ -48,6 +48,12 @@ class Queue:
         for child in self.children.values():
             yield from child.subtree()
 
+    def lift(self, priority: int) -> int:
+        """Return what a priority within this queue counts for in its parent."""
+        properties = self.config.properties
+        shown = (0 if properties.priority_fence else priority) + properties.priority_offset
+        return max(INT32_MIN, min(INT32_MAX, shown))
+
     def count_priority(self, old: int | None, new: int | None) -> None:
         """Replace one member's priority, and pass any change in ours up the tree."""
         if new is not None:
@@ -56,9 +62,7 @@ class Queue:
             self.priorities.count(old, -1)
         before, self.priority = self.priority, None
         if self.priorities:
-            properties = self.config.properties
-            highest = 0 if properties.priority_fence else max(self.priorities)
-            self.priority = max(INT32_MIN, min(INT32_MAX, highest + properties.priority_offset))
+            self.priority = self.lift(max(self.priorities))
         if self.priority != before and self.parent is not None:
             self.parent.count_priority(before, self.priority)
 

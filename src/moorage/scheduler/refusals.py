@@ -60,19 +60,23 @@ class OverLimit(Refusal, frozen=True):
     used: int
     # Set aside for pods that wait for a node.
     wanted: int = 0
+    reserved: int = 0
+    asker: str = "the pod"
 
     def headline(self) -> str:
         needed = format_amount(self.resource, self.needed)
         limit = describe(self.resource, self.limit)
-        return f"{_holder(self.account)} is limited to {limit}, and the pod needs {needed}"
+        return f"{_holder(self.account)} is limited to {limit}, and {self.asker} needs {needed}"
 
     def detail(self) -> str:
         if self.needed > self.limit:
             return "it cannot run until the limit is raised"
-        used, wanted = (format_amount(self.resource, amount) for amount in (self.used, self.wanted))
-        return f"{used} in use" + (
-            f" and {wanted} set aside for pods that wait for a node" * bool(self.wanted)
+        parts = (
+            (self.wanted, "set aside for pods that wait for a node"),
+            (self.reserved, "reserved for pods that have waited longer"),
         )
+        others = "".join(f" and {format_amount(self.resource, n)} {what}" for n, what in parts if n)
+        return f"{format_amount(self.resource, self.used)} in use{others}"
 
 
 class TooManyApplications(Refusal, frozen=True):
@@ -81,12 +85,67 @@ class TooManyApplications(Refusal, frozen=True):
     limit: int
     running: int
     wanted: int = 0
+    reserved: int = 0
 
     def headline(self) -> str:
         return f"{_holder(self.account)} is limited to {self.limit} running application(s)"
 
     def detail(self) -> str:
-        return f"{self.running} running" + (f" and {self.wanted} waiting for a node" * bool(self.wanted))
+        parts = ((self.wanted, "waiting for a node"), (self.reserved, "with a reservation"))
+        return f"{self.running} running" + "".join(f" and {n} {what}" for n, what in parts if n)
+
+
+class NoNodesForGang(Refusal, frozen=True):
+    reason = UNSCHEDULABLE
+    members: int
+    with_room: int
+    # The first group that falls short, and what stops one more of its members.
+    group: str
+    nodes: NoNode
+
+    def headline(self) -> str:
+        return "The pod's gang is within quota, but the nodes cannot take all of it"
+
+    def detail(self) -> str:
+        member = f"member of group {self.group}" if self.group else "pod"
+        room = f"room for {self.with_room} of {self.members} members"
+        return f"{room}; for the next {member}, {self.nodes.detail()}"
+
+
+class AwaitingGang(Refusal, frozen=True):
+    """For a pod that the gang does not need. It is no reason to buy a node yet."""
+
+    reason = "WaitingForGang"
+    members: int
+
+    def headline(self) -> str:
+        return "The pod waits for its application's gang"
+
+    def detail(self) -> str:
+        return f"it is not among the {self.members} that need room first"
+
+
+class AwaitingRoom(Refusal, frozen=True):
+    reason = "WaitingForPodsToLeave"
+    nodes: tuple[str, ...]
+
+    def headline(self) -> str:
+        return "Room is set aside for the pod, and other pods have yet to leave"
+
+    def detail(self) -> str:
+        more = f" and {len(self.nodes) - 3} more" * (len(self.nodes) > 3)
+        return f"on {', '.join(self.nodes[:3])}{more}"
+
+
+class GangTimedOut(Refusal, frozen=True):
+    reason = "ResourceReservationTimeout"
+    seconds: int
+
+    def headline(self) -> str:
+        return "The gang found no room for all its members in time"
+
+    def detail(self) -> str:
+        return f"its style is Hard and its timeout {self.seconds} s"
 
 
 class Unsupported(Refusal, frozen=True):

@@ -1,5 +1,7 @@
 """Shapes: what a pod needs from a node. Pods with equal needs share one, and with it all cached work."""
 
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from weakref import WeakValueDictionary
 
@@ -7,7 +9,7 @@ from msgspec import Struct
 
 from moorage.model.objects import NodeAffinity, Pod, PodSpec, Toleration
 from moorage.model.request import effective_request
-from moorage.scheduler.resources import Resources, frozen, in_queue_terms
+from moorage.scheduler.resources import Amounts, Resources, adjust, frozen, in_queue_terms
 
 ANY_ADDRESS = "0.0.0.0"
 
@@ -16,6 +18,10 @@ class Port(Struct, frozen=True, gc=False, order=True):
     protocol: str
     number: int
     address: str
+
+    def clashes(self, other: "Port") -> bool:
+        overlap = self.address == other.address or ANY_ADDRESS in (self.address, other.address)
+        return overlap and (self.protocol, self.number) == (other.protocol, other.number)
 
 
 @dataclass(eq=False, slots=True, weakref_slot=True)
@@ -32,6 +38,29 @@ class Shape:
     resources: Resources
     ports: tuple[Port, ...]
     constraints: Constraints
+
+    @property
+    def seats(self) -> tuple["Shape", ...]:
+        return (self,)
+
+
+class Bundle(Struct, frozen=True, cache_hash=True):
+    """The needs of several pods that must all be placed at once."""
+
+    seats: tuple[Shape, ...]
+    # Their sum.
+    resources: Resources
+
+    @staticmethod
+    def of(seats: Iterable[Shape]) -> "Bundle":
+        seats = tuple(seats)
+        total: Amounts = {}
+        for shape, count in Counter(seats).items():
+            adjust(total, shape.resources, count)
+        return Bundle(seats, frozen(total))
+
+
+Needs = Shape | Bundle
 
 
 class Shapes:

@@ -1,14 +1,21 @@
 """The rule that a pod has one write in flight at a time, and the form of our status writes."""
 
 from datetime import UTC, datetime
+from typing import NamedTuple
 
-from moorage.model.commands import Bind, Patch
+from moorage.model.commands import Bind, Delete, Notify, Patch
 from moorage.model.events import Outcome, Result
 from moorage.scheduler.effort import Effort
 from moorage.scheduler.pods import PodFacts
 from moorage.scheduler.refusals import Refusal
 
-_MAX_MESSAGE = 1000
+MAX_MESSAGE = 1000
+
+
+class Chore(NamedTuple):
+    write: Patch | Delete
+    # Sent if the write succeeds.
+    notice: Notify | None = None
 
 
 class Writes:
@@ -23,7 +30,7 @@ class Writes:
     def busy(self, pod: PodFacts) -> bool:
         return pod.uid in self._unanswered or self._replaced.get(pod.uid) == pod.version
 
-    def send(self, command: Bind | Patch, effort: Effort) -> None:
+    def send(self, command: Bind | Patch | Delete, effort: Effort) -> None:
         assert command.target.uid not in self._unanswered, command.target
         self._unanswered.add(command.target.uid)
         effort.send(command)
@@ -48,7 +55,7 @@ def changed_the_pod(outcome: Outcome) -> bool:
 
 
 def message_of(refusal: Refusal) -> str:
-    return refusal.message()[:_MAX_MESSAGE]
+    return refusal.message()[:MAX_MESSAGE]
 
 
 def shows(pod: PodFacts, refusal: Refusal) -> bool:
@@ -57,12 +64,16 @@ def shows(pod: PodFacts, refusal: Refusal) -> bool:
     return (
         shown is not None
         and shown.reason == refusal.reason
-        and shown.message.startswith(f"{refusal.headline()}:"[:_MAX_MESSAGE])
+        and shown.message.startswith(f"{refusal.headline()}:"[:MAX_MESSAGE])
     )
+
+
+def timestamp(now: float) -> str:
+    return datetime.fromtimestamp(now, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def condition_patch(pod: PodFacts, reason: str, message: str, now: float) -> Patch:
     condition = {"type": "PodScheduled", "status": "False", "reason": reason, "message": message}
     if pod.condition is None:
-        condition["lastTransitionTime"] = datetime.fromtimestamp(now, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+        condition["lastTransitionTime"] = timestamp(now)
     return Patch(pod.ref, {"status": {"conditions": [condition]}}, "status", strategic=True)

@@ -103,6 +103,8 @@ def _partition(books: Books) -> list[tuple[str, str]]:
     for account in books.ledger.nodes.values():
         adjust(allocated, account.used.items(), 1)
         adjust(allocated, account.foreign.items(), -1)
+    # A hold keeps its quota while it has no node.
+    adjust(allocated, books.ledger.nodeless.items(), 1)
     pairs = (
         ("capacity", capacity, books.nodes.capacity),
         ("queue root", allocated, books.ledger.account(books.queues.root.key).used),
@@ -139,7 +141,7 @@ def _charge(books: Books, key: str) -> list[tuple[str, str] | None]:
 
 
 def _is_stray(books: Books, key: str) -> bool:
-    return key not in books.tasks and books.charge(key) is None
+    return key not in books.tasks and books.settled and books.charge(key) is None
 
 
 def _negative(*totals: Amounts) -> bool:

@@ -1,5 +1,6 @@
 """Prometheus metrics. They are read from the books when asked for, so they cannot drift from them."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from prometheus_client import CollectorRegistry, ProcessCollector
@@ -9,6 +10,8 @@ from prometheus_client.registry import Collector
 from moorage.model.events import Result
 from moorage.runtime.counters import Counters
 from moorage.scheduler.controller import Scheduler
+from moorage.scheduler.gangs.record import State
+from moorage.web.asides import set_aside
 
 
 def registry_of(scheduler: Scheduler, counters: Counters) -> CollectorRegistry:
@@ -45,6 +48,8 @@ class SchedulerMetrics(Collector):
         attempts.add_metric(["error"], outcomes[Result.REFUSED] + outcomes[Result.UNKNOWN])
         yield attempts
 
+        yield from self._gangs_and_preemption()
+
         valid = not scheduler.source.problem
         yield GaugeMetricFamily("moorage_config_valid", "0 while the ConfigMaps are refused.", value=valid)
 
@@ -53,6 +58,20 @@ class SchedulerMetrics(Collector):
             "moorage_health_checks", "Recomputations of the books.", value=health.checks
         )
         yield CounterMetricFamily("moorage_drifts", "Those that found a difference.", value=health.drifts)
+
+    def _gangs_and_preemption(self) -> Iterator[Metric]:
+        cycle = self._scheduler.cycle
+        states = Counter(gang.state for gang in cycle.books.gangs.by_app.values())
+        gangs = GaugeMetricFamily("moorage_gangs", "Gangs by state.", labels=["state"])
+        for state in State:
+            gangs.add_metric([state.name.lower()], states[state])
+        yield gangs
+        yield GaugeMetricFamily(
+            "moorage_reservations", "Those in force.", value=len(cycle.reservations.by_key)
+        )
+        yield CounterMetricFamily(
+            "moorage_preemptions", "Pods evicted.", value=cycle.preemptor.evictions.count
+        )
 
     def _queue_resources(self) -> Metric:
         books = self._scheduler.books
@@ -67,6 +86,8 @@ class SchedulerMetrics(Collector):
             for state, amounts in (
                 ("allocated", zeros | account.used),
                 ("pending", zeros | account.pending),
+                ("held", set_aside(account)),
+                ("preempting", account.evicted),
                 ("max", most),
                 ("guaranteed", quota.guaranteed),
                 ("maxRunningApps", {"apps": quota.max_applications}),

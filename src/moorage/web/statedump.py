@@ -39,7 +39,8 @@ def _parts(books: Books, views: Views, clock: Callable[[], float]) -> Iterator[t
     yield "clusterInfo", [_cluster_info(books, views.started)]
     yield "queues", [views.queue(books.queues.root, subtree=True, partition=PARTITION)]
     text = books.config.text if books.config else ""
-    yield "moorage", {"users": usage(books, "user"), "groups": usage(books, "group"), "queueFile": text}
+    usages = {"users": usage(books, "user"), "groups": usage(books, "group")}
+    yield "moorage", usages | {"queueFile": text, "reservations": views.reservations()}
     yield "rmDiagnostics", {"cache": Members(_cache(books))}
     level = logging.getLevelName(logging.getLogger("moorage").getEffectiveLevel())
     yield "logLevel", level.lower().replace("warning", "warn")

@@ -9,6 +9,7 @@ from moorage.scheduler.books import Books
 from moorage.scheduler.config.schema import ROOT, Quota
 from moorage.scheduler.ledger import AccountKey
 from moorage.scheduler.limits import quota_of
+from moorage.web.asides import set_aside
 from moorage.web.views import some
 
 HolderKind = Literal["user", "group"]
@@ -37,6 +38,7 @@ def _level(books: Books, key: AccountKey) -> Json:
     account, quota = books.ledger.account(key), quota_of(books.queues, key) or Quota()
     return {"queuePath": key.queue} | some(
         resourceUsage=account.used,
+        heldResource=set_aside(account),
         runningApplications=[app.partition("/")[2] for app in account.running],
         maxResources=quota.max,
         maxApplications=quota.max_applications,

@@ -8,16 +8,19 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from moorage.model.commands import Json
-from moorage.scheduler.books import Task
 from moorage.scheduler.config.schema import Template
 from moorage.scheduler.controller import Scheduler
 from moorage.scheduler.history import AppRecord
-from moorage.scheduler.ledger import Charge, Stage, app_key
+from moorage.scheduler.ledger import Charge, Stage, Tenure, app_key
 from moorage.scheduler.queues import INT32_MIN, Queue
+from moorage.scheduler.refusals import UNSCHEDULABLE
 from moorage.scheduler.resources import Amounts, adjust
+from moorage.scheduler.tasks import Task
+from moorage.web import asides
 
 PARTITION = "default"
 ACTIVE_STATES = ("new", "accepted", "running", "completing", "failing", "resuming")
+_LISTS = {"rejected": "rejected", "completed": "completed", "failed": "completed"}
 _NANOSECONDS = 10**9
 # The pods of a larger application are read as they are sent.
 _PODS_AT_ONCE = 1000
@@ -76,6 +79,8 @@ class Views:
                 maxResource=most,
                 guaranteedResource=config.quota.guaranteed,
                 allocatedResource=account.used,
+                heldResource=asides.set_aside(account),
+                preemptingResource=account.evicted,
                 headroom=self._headroom(queue),
                 properties=properties.text,
                 parent=queue.parent and queue.parent.path,
@@ -101,6 +106,7 @@ class Views:
         adjust(allocated, account.foreign.items(), -1)
         adjust(available, account.used.items(), -1)
         entries = list(self._entries(account.keys))
+        reserved = self._cycle.reservations.by_node.get(name, {})
         return {
             "nodeID": name,
             "attributes": {
@@ -109,15 +115,18 @@ class Views:
                 "si/node-partition": f"[{books.settings.cluster_id}]{PARTITION}",
             },
             "schedulable": not node.cordoned,
-            "isReserved": False,
+            "isReserved": bool(reserved),
             **some(
                 capacity=node.capacity,
                 allocated=allocated,
+                held=asides.set_aside(account),
                 occupied=account.foreign,
                 available={resource: max(0, available.get(resource, 0)) for resource in node.capacity},
                 utilized=_percent(allocated, node.capacity),
                 allocations=[self._allocation(task, charge) for task, charge in entries if charge.payer],
                 foreignAllocations=[_foreign(task, charge) for task, charge in entries if not charge.payer],
+                holds=asides.holds(books, list(account.keys)),
+                reservations=list(reserved),
                 overcommitted={resource: -amount for resource, amount in available.items() if amount < 0},
             ),
         }
@@ -130,7 +139,7 @@ class Views:
         """Yield the applications that are `active`, `rejected` or `completed`."""
         for record in self.all_records(ended=state != "active"):
             current = record.states_at(now)[-1][1].lower()
-            if ("active" if current in ACTIVE_STATES else current) == state:
+            if ("active" if current in ACTIVE_STATES else _LISTS[current]) == state:
                 yield record
 
     def application(self, record: AppRecord, now: float) -> Json:
@@ -146,6 +155,8 @@ class Views:
         states = record.states_at(now)
         since, state = states[-1]
         priority = app.home.priority if app and app.home else None
+        used, held = dict(account.used), asides.set_aside(account)
+        adjust(used, held.items(), -1)
         return {
             "applicationID": app_id,
             "namespace": namespace,
@@ -155,7 +166,9 @@ class Views:
             "startTime": _NOT_STARTED if record.started is None else int(record.started * 1000),
             "resourceHistory": {},
             **some(
-                usedResource=dict(account.used),
+                usedResource=used,
+                heldResource=held,
+                **(self._asides(record.key) if live else {}),
                 maxUsedResource=record.most_used,
                 pendingResource=dict(account.pending),
                 submissionTime=_nanoseconds(record.submitted),
@@ -174,17 +187,35 @@ class Views:
             ),
         }
 
+    def reservations(self) -> list[Json]:
+        return list(map(asides.reservation_view, self._cycle.reservations.by_key.values()))
+
+    def _asides(self, app: str) -> Json:
+        books, gang = self._books, self._books.gangs.by_app.get(app)
+        reserved = [
+            each for each in self._cycle.reservations.by_key.values() if each.waiter.home.stamp.app == app
+        ]
+        return {
+            "holds": asides.holds(books, list(books.asides.holds_of_app.get(app, ()))),
+            "gang": gang and asides.gang_view(gang),
+            "placeholderData": gang and asides.placeholder_data(gang),
+            "hasReserved": bool(reserved),
+            "reservations": [each.waiter.key for each in reserved],
+        }
+
     def _entries(self, keys: Iterable[str]) -> Iterator[tuple[Task, Charge]]:
         tasks, charges = self._books.tasks, self._books.ledger.charges
         return ((tasks[key], charges[key]) for key in keys if key in tasks and key in charges)
 
     def _ask(self, task: Task, charge: Charge, now: float) -> Json:
-        refusal = self._cycle.refusal(task)
+        # Between two slices of work, the parts of a reason may not agree yet.
+        refusal = self._cycle.reasons.refusal(task) if self._books.settled else None
         log = refusal and [{"message": refusal.message(), "lastOccurrence": _nanoseconds(now), "count": 1}]
         return self._pod(task, charge) | some(
             requiredNodeId=task.pod.required_node,
             allocationLog=log,
-            triggeredScaleUp=charge.stage is Stage.WANTED,
+            triggeredScaleUp=refusal and refusal.reason == UNSCHEDULABLE,
+            triggeredPreemption=refusal and bool(self._cycle.reasons.nomination(task)),
         )
 
     def _allocation(self, task: Task, charge: Charge) -> Json:
@@ -194,6 +225,7 @@ class Views:
             allocationTime=_nanoseconds(placed),
             allocationDelay=_nanoseconds(placed - pod.created),
             nodeId=charge.node,
+            preempted=charge.tenure is Tenure.EVICTED,
             inFlight=charge.stage is Stage.IN_FLIGHT,
             orphan=charge.node not in self._books.nodes.facts,
         )
@@ -204,6 +236,7 @@ class Views:
         return _entry(task, charge, labels) | some(
             requestTime=_nanoseconds(pod.created),
             applicationId=app and app.id,
+            taskGroupName=pod.gang and pod.gang.group,
             originator=app and app.pods.first() == pod.uid,
         )
 

@@ -32,6 +32,19 @@ class Entry(Struct, frozen=True):
         return f"Pod {self.namespace}/{self.name}"
 
 
+class HoldEntry(Struct, frozen=True):
+    """Room for a gang's member or, if it is a promise, for a preemptor."""
+
+    app: tuple[str, str]
+    queue: str
+    resources: Amounts
+    node: str
+    promise: bool
+    group: str
+    # The pod that a promise is for, unless it is for a gang.
+    uid: str
+
+
 class QueueReport(Struct, frozen=True):
     allocated: Amounts
     pending: Amounts
@@ -58,6 +71,7 @@ class Reported:
         """Take `/debug/fullstatedump` and, where they could be had, the two usage lists and the metrics.
 
         Moorage's dump has a `moorage` key, which holds the usage lists too.
+        Holds are taken out of every total.
         """
         extras = dump.get("moorage")
         # Only Moorage tells binds in flight from allocations, and lists orphans.
@@ -66,6 +80,11 @@ class Reported:
         self.nanoseconds: int = dump.get("timestamp", 0)
         self.allocations: list[Entry] = []
         self.requests: list[Entry] = []
+        self.holds: list[HoldEntry] = []
+        self.reservations: list[Json] = (extras or {}).get("reservations") or []
+        self.gangs: dict[tuple[str, str], Json] = {}
+        # What each queue and node says is held.
+        self.held: dict[Holder, Amounts] = {}
         # The queue of each application id, the newest of that id last.
         self.app_queues: dict[tuple[str, str], str] = {}
         apps = sorted(dump.get("applications") or (), key=lambda each: each.get("submissionTime", 0))
@@ -75,11 +94,14 @@ class Reported:
             if self.is_moorage or app.get("applicationState") not in _ENDED:
                 self.allocations += [_entry(each, app) for each in app.get("allocations") or ()]
                 self.requests += [_entry(each, app) for each in app.get("requests") or ()]
+            self.holds += [_hold(each, app) for each in app.get("holds") or ()]
+            if app.get("gang"):
+                self.gangs[app.get("namespace", ""), app["applicationID"]] = app["gang"]
             if app.get("queueName") and app.get("applicationState") != "Rejected":
                 self.app_queues[app.get("namespace", ""), app["applicationID"]] = app["queueName"].lower()
         self.nodes = {
             node["nodeID"]: NodeReport(
-                _amounts(node, "allocated"),
+                self._less_held(Holder("node", node["nodeID"], ""), node, "allocated", "held"),
                 _amounts(node, "occupied"),
                 [_entry(e, by_id.get(e.get("applicationId"), {})) for e in node.get("allocations") or ()],
                 [_entry(each, {}) for each in node.get("foreignAllocations") or ()],
@@ -94,12 +116,13 @@ class Reported:
                 is_open = bool(queue.get("isLeaf")) and queue.get("status") == "Active"
                 empty = QueueReport(Counter(), Counter(), Counter(queue.get("maxResource") or {}), is_open)
                 report = self.queues.setdefault(queue["queuename"].lower(), empty)
-                report.allocated.update(_amounts(queue, "allocatedResource"))
+                holder = Holder("queue", "", queue["queuename"].lower())
+                report.allocated.update(self._less_held(holder, queue, "allocatedResource", "heldResource"))
                 report.pending.update(_amounts(queue, "pendingResource"))
         users = (extras or {}).get("users") if users is None else users
         groups = (extras or {}).get("groups") if groups is None else groups
-        self.users = _usage("user", users)
-        self.groups = _usage("group", groups)
+        self.users = self._usage("user", users)
+        self.groups = self._usage("group", groups)
         # The group that each user's applications are charged to.
         self.app_groups: dict[tuple[str, str], str] = {
             (each["userName"], app): group
@@ -123,7 +146,33 @@ class Reported:
         facts |= {
             str(holder): used for each in (self.users, self.groups) for holder, used in (each or {}).items()
         }
+        # A hold that has no pod in it may come back on another node.
+        for app, gang in self.gangs.items():
+            facts[f"Gang {'/'.join(app)}"] = gang["state"], gang["openSlots"], gang["reservedTime"]
+        facts |= {f"Holds in {holder}": held for holder, held in self.held.items() if holder.kind != "node"}
         return facts | {str(entry): entry for entry in self.allocations + self.requests}
+
+    def _less_held(self, holder: Holder, view: Json, key: str, held_key: str) -> Amounts:
+        total = _amounts(view, key)
+        if held := _amounts(view, held_key):
+            self.held[holder] = held
+            total.subtract(held)
+        return Counter({name: amount for name, amount in total.items() if amount})
+
+    def _usage(self, kind: str, listed: list[Json] | None) -> dict[Holder, Amounts] | None:
+        if listed is None:
+            return None
+        levels = (
+            (Holder(kind, each[f"{kind}Name"], usage["queuePath"].lower()), usage)
+            for each in listed
+            if each.get("queues")
+            for usage in _tree(each["queues"])
+        )
+        return {
+            holder: used
+            for holder, usage in levels
+            if (used := self._less_held(holder, usage, "resourceUsage", "heldResource"))
+        }
 
 
 def _amounts(holder: Json, key: str) -> Amounts:
@@ -147,19 +196,19 @@ def _entry(entry: Json, app: Json) -> Entry:
     )
 
 
+def _hold(hold: Json, app: Json) -> HoldEntry:
+    return HoldEntry(
+        (hold["namespace"], hold["applicationId"]),
+        app.get("queueName", ""),
+        _amounts(hold, "resource"),
+        hold["nodeId"],
+        hold["kind"] == "promise",
+        hold["taskGroupName"],
+        hold["podUID"],
+    )
+
+
 def _tree(node: Json) -> Iterator[Json]:
     yield node
     for child in node.get("children") or ():
         yield from _tree(child)
-
-
-def _usage(kind: str, listed: list[Json] | None) -> dict[Holder, Amounts] | None:
-    if listed is None:
-        return None
-    return {
-        Holder(kind, each[f"{kind}Name"], usage["queuePath"].lower()): used
-        for each in listed
-        if each.get("queues")
-        for usage in _tree(each["queues"])
-        if (used := _amounts(usage, "resourceUsage"))
-    }

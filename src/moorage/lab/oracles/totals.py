@@ -63,6 +63,8 @@ def _metrics(evidence: Evidence) -> Iterator[Violation]:
             if its_state == state:
                 holder = Holder("queue", "", queue)
                 true = sums.amounts[holder][resource]
+                if state == "allocated":
+                    value -= metrics.get((queue, "held", resource), 0)
                 # A gauge is a float, which large amounts of memory do not fit exactly.
                 shown.setdefault(holder, Counter())[resource] = true if float(true) == value else int(value)
         yield from _compare("queue", sums.amounts, shown, f"{state} pods")

@@ -45,6 +45,7 @@ _PROPERTIES: dict[str, tuple[str, Callable[[str], object]]] = {
         _one_of(default="default", fence="fence", disabled="disabled"),
     ),
     "preemption.delay": ("preemption_delay_seconds", _delay),
+    "preemption.min.runtime": ("min_runtime_seconds", _delay_or_off),
     "quota.preemption.delay": ("quota_preemption_delay_seconds", _delay_or_off),
 }
 _NEEDLESS = ("application.unschedasks.backoff", "application.unschedasks.backoff.delay")

@@ -34,6 +34,7 @@ class Properties(Struct, frozen=True):
     preemption_policy: Literal["default", "fence", "disabled"] = "default"
     preemption_delay_seconds: float = 30.0
     quota_preemption_delay_seconds: float = 0.0
+    min_runtime_seconds: float = 0.0
 
 
 class Quota(Struct, frozen=True):
@@ -107,6 +108,10 @@ class Settings(Struct, frozen=True):
     burst: int = 1000
     # Zero or less stops the periodic check.
     health_check_seconds: float = 30.0
+    # Whom signal pods run as. Zero is unset.
+    placeholder_user: int = 0
+    placeholder_group: int = 0
+    placeholder_fs_group: int = 0
 
 
 class Config(Struct, frozen=True):

@@ -43,9 +43,9 @@ _KEYS = {
     "service.volumeBindTimeout": _Key(parse_duration),
     "service.dispatchTimeout": _Key(parse_duration),
     "service.eventChannelCapacity": _Key(parse_integer),
-    "service.placeholderRunAsUser": _Key(parse_integer),
-    "service.placeholderRunAsGroup": _Key(parse_integer),
-    "service.placeholderFsGroup": _Key(parse_integer),
+    "service.placeholderRunAsUser": _Key(parse_integer, "placeholder_user"),
+    "service.placeholderRunAsGroup": _Key(parse_integer, "placeholder_group"),
+    "service.placeholderFsGroup": _Key(parse_integer, "placeholder_fs_group"),
     "service.nodeInstanceTypeNodeLabelKey": _Key(str),
     "service.instanceTypeNodeLabelKey": _Key(str),
 }

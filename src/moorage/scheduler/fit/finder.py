@@ -1,15 +1,16 @@
 """Puts the rules together: which node a shape should get, or why none will do."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from weakref import WeakKeyDictionary
 
 from msgspec import Struct
 
 from moorage.scheduler.fit import cordon, node_affinity, ports, room, taints
-from moorage.scheduler.nodes import Column, Mask, NodeTable
+from moorage.scheduler.fit.packing import Packer
+from moorage.scheduler.nodes import Column, Mask, NodeTable, Room
 from moorage.scheduler.refusals import NoNode
 from moorage.scheduler.resources import describe
-from moorage.scheduler.shapes import Constraints, Shape
+from moorage.scheduler.shapes import Constraints, Needs, Shape
 
 _NODE_RULES = (
     ("cordoned", cordon.allowed),
@@ -34,68 +35,91 @@ class NodeFinder:
     def __init__(self, nodes: NodeTable) -> None:
         self._nodes = nodes
         self._verdicts: WeakKeyDictionary[Constraints, _Verdict] = WeakKeyDictionary()
-        self._fits_at: WeakKeyDictionary[Shape, tuple[int, bool]] = WeakKeyDictionary()
         self._refusals: WeakKeyDictionary[Shape, tuple[int, NoNode]] = WeakKeyDictionary()
+        self.use_preferences = True
 
-    def best(self, shape: Shape, use_preferences: bool) -> str | None:
+    def place(self, needs: Needs, free: Room) -> list[str] | None:
+        """Return a node for each seat, if all of them find one."""
+        if isinstance(needs, Shape):
+            node = self.best(needs, free)
+            return None if node is None else [node]
+        plan = self.pack(needs.seats, free)
+        return plan if all(plan) else None
+
+    def best(self, shape: Shape, free: Room) -> str | None:
         """Return the node that the pod likes most and, among those, that the node policy puts first."""
         nodes = self._nodes
         if not nodes.rows:
             return None
         verdict = self._verdict(shape.constraints)
-        liking = verdict.liking if use_preferences else None
+        liking = verdict.liking if self.use_preferences else None
         # The policy's favourite usually fits, and trying it alone is several times quicker than trying all.
         row = int(nodes.order.argmin())
         plain = liking is None and not shape.ports
-        if not (plain and verdict.allowed[row] and room.allowed_at(nodes, row, shape.resources)):
-            rows = self.candidates(shape).nonzero()[0]
+        if not (plain and verdict.allowed[row] and room.allowed_at(free, row, shape.resources)):
+            rows = self.candidates(shape, free).nonzero()[0]
             if not len(rows):
                 return None
             if liking is not None:
                 rows = rows[liking[rows] == liking[rows].max()]
             row = rows[nodes.order[rows].argmin()]
-        node = nodes.by_row[row]
-        assert node is not None
-        return node.name
+        return nodes.name_at(row)
 
-    def candidates(self, shape: Shape) -> Mask:
-        mask = self._verdict(shape.constraints).allowed.copy()
+    def pack(self, seats: Sequence[Shape], free: Room, *, ports: bool = True) -> list[str]:
+        """Return a node, or an empty string, for each seat. Without `ports`, those in use count as free."""
+        nodes = self._nodes
+        packer = Packer(nodes, free, self.usable if ports else self.allowed, lambda shape: nodes.order)
+        return packer.pack(seats, spread=not nodes.packs, tiers=self._liking)
+
+    def allowed(self, shape: Shape) -> Mask:
+        """Return the nodes that would take the shape if they were empty and large enough."""
+        return self._verdict(shape.constraints).allowed
+
+    def usable(self, shape: Shape) -> Mask:
+        """Return the nodes that lack nothing but, perhaps, room."""
+        allowed = self.allowed(shape)
+        return allowed & ports.allowed(self._nodes, shape.ports) if shape.ports else allowed
+
+    def candidates(self, shape: Shape, free: Room) -> Mask:
+        mask = self.usable(shape).copy()
         for resource, amount in shape.resources:
-            mask &= room.allowed(self._nodes, resource, amount)
-        if shape.ports:
-            mask &= ports.allowed(self._nodes, shape.ports)
+            mask &= room.allowed(self._nodes, free, resource, amount)
         return mask
 
-    def fits_somewhere(self, shape: Shape) -> bool:
-        known = self._fits_at.get(shape)
-        if known is None or known[0] != self._nodes.version:
-            known = self._fits_at[shape] = (self._nodes.version, bool(self.candidates(shape).any()))
-        return known[1]
+    def fits(self, needs: Needs, free: Room) -> bool:
+        if isinstance(needs, Shape):
+            return bool(self.candidates(needs, free).any())
+        return self.place(needs, free) is not None
 
-    def might_fit_on(self, names: Iterable[str]) -> Callable[[Shape], bool]:
-        """Return a quick test that fails only for shapes that none of these nodes can take."""
+    def might_fit_on(self, names: Iterable[str]) -> Callable[[Needs], bool]:
+        """Return a quick test that fails only for needs to which none of these nodes can add a place."""
         nodes = self._nodes
         rows = [nodes.rows[name] for name in names if name in nodes.rows]
         most = {resource: int(free[rows].max(initial=0)) for resource, free in nodes.free.items()}
 
-        def might_fit(shape: Shape) -> bool:
-            if any(amount > most.get(resource, 0) for resource, amount in shape.resources):
+        def might_fit(needs: Needs) -> bool:
+            if not isinstance(needs, Shape):
+                return any(map(might_fit, dict.fromkeys(needs.seats)))
+            if any(amount > most.get(resource, 0) for resource, amount in needs.resources):
                 return False
-            verdict = self._verdicts.get(shape.constraints)
+            verdict = self._verdicts.get(needs.constraints)
             if verdict is None or verdict.version != nodes.facts_version or len(rows) > _FEW_NODES:
                 return True
             return any(map(verdict.allowed.item, rows))
 
         return might_fit
 
-    def refusal(self, shape: Shape) -> NoNode:
+    def refusal(self, shape: Shape, otherwise: str) -> NoNode:
+        """Count each node under the first rule that it fails, and those that fail none under `otherwise`."""
+        nodes = self._nodes
         known = self._refusals.get(shape)
-        if known is None or known[0] != self._nodes.version:
-            known = self._refusals[shape] = (self._nodes.version, self._diagnose(shape))
-        return known[1]
+        if known is None or known[0] != nodes.version:
+            known = self._refusals[shape] = (nodes.version, self._diagnose(shape))
+        refusal = known[1]
+        hidden = refusal.nodes - sum(count for _, count in refusal.ruled_out)
+        return NoNode(refusal.nodes, (*refusal.ruled_out, (otherwise, hidden))) if hidden else refusal
 
     def _diagnose(self, shape: Shape) -> NoNode:
-        """Count each node under the first rule that it fails."""
         left = self._nodes.present
         ruled_out = []
         for why, allowed in self._rules(shape):
@@ -110,7 +134,10 @@ class NodeFinder:
         yield "with a host port in use", ports.allowed(self._nodes, shape.ports)
         for resource, amount in shape.resources:
             why = "at their pod limit" if resource == "pods" else f"without {describe(resource, amount)} free"
-            yield why, room.allowed(self._nodes, resource, amount)
+            yield why, room.allowed(self._nodes, self._nodes.free, resource, amount)
+
+    def _liking(self, shape: Shape) -> Column | None:
+        return self._verdict(shape.constraints).liking if self.use_preferences else None
 
     def _verdict(self, constraints: Constraints) -> _Verdict:
         nodes = self._nodes

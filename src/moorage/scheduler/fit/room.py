@@ -2,18 +2,26 @@
 
 import numpy as np
 
-from moorage.scheduler.nodes import Mask, NodeTable
+from moorage.scheduler.nodes import Mask, NodeTable, Room
 from moorage.scheduler.resources import Resources
 
 
-def allowed(nodes: NodeTable, resource: str, amount: int) -> Mask:
-    free = nodes.free.get(resource)
+def allowed(nodes: NodeTable, room: Room, resource: str, amount: int) -> Mask:
+    free = room.get(resource)
     return np.zeros_like(nodes.present) if free is None else free >= amount
 
 
-def allowed_at(nodes: NodeTable, row: int, resources: Resources) -> bool:
+def allowed_at(room: Room, row: int, resources: Resources) -> bool:
     for resource, amount in resources:
-        free = nodes.free.get(resource)
+        free = room.get(resource)
         if free is None or free.item(row) < amount:
             return False
     return True
+
+
+def less(room: Room, withheld: Room) -> Room:
+    if not withheld:
+        return room
+    return room | {
+        name: np.maximum(room[name] - column, 0) for name, column in withheld.items() if name in room
+    }

@@ -1,0 +1,103 @@
+"""What we write on an ordinary pod: why it waits, that it has failed, and who pays for it."""
+
+from collections.abc import Callable
+
+from moorage.model.commands import Notify, Patch
+from moorage.scheduler.books import Books
+from moorage.scheduler.containers import Backlog, Heap
+from moorage.scheduler.reasons import Reasons
+from moorage.scheduler.refusals import (
+    UNSCHEDULABLE,
+    BindFailed,
+    GangTimedOut,
+    NamespaceUnseen,
+    Refusal,
+    Unplaceable,
+)
+from moorage.scheduler.tasks import Task
+from moorage.scheduler.writes import Chore, condition_patch, message_of, shows
+
+# A queue and its first pod are often applied together, and the pod's watch may be the quicker.
+REJECTION_DELAY_SECONDS = 2.0
+# Limits can take turns to block thousands of pods, so new wording under the same reason goes out slowly.
+_REWORDING_SECONDS = 0.05
+
+
+class Conditions:
+    def __init__(self, books: Books, reasons: Reasons, review: Callable[[str], None]) -> None:
+        self._books = books
+        self._reasons = reasons
+        self._review = review
+        self._to_reword: Backlog[str] = Backlog()
+        self._reword_at = 0.0
+        self._reject_at: dict[str, float] = {}
+        self._rejections: Heap[str] = Heap()
+
+    def forget(self, uid: str) -> None:
+        """Call this when a pod is bound or gone."""
+        if self._to_reword or self._reject_at:
+            self._to_reword.discard(uid)
+            self._rejections.discard(uid)
+            self._reject_at.pop(uid, None)
+
+    def expire(self, now: float) -> None:
+        for uid in self._rejections.pop_until(now):
+            self._review(uid)
+
+    def reword_next(self, now: float) -> bool:
+        """Have one more pod looked at, if new wording may go out."""
+        if not self._to_reword or now < self._reword_at:
+            return False
+        self._review(self._to_reword.take())
+        return True
+
+    def next_wakeup(self, now: float) -> float | None:
+        times = [self._rejections.first_rank()] if self._rejections else []
+        return min(times + [self._reword_at] * bool(self._to_reword and now < self._reword_at), default=None)
+
+    def chore(self, task: Task, now: float) -> Chore | None:
+        if not task.pod.node:
+            return self._explain(task, now)
+        app, payer = self._books.app_of(task), self._books.ledger.charges[task.pod.uid].payer
+        if task.pod.stamp or app is None or payer is None or self._books.config is None:
+            return None
+        if isinstance(app.refusal, NamespaceUnseen):
+            return None
+        return Chore(Patch(task.pod.ref, {"metadata": {"annotations": payer.annotations()}}))
+
+    def _explain(self, task: Task, now: float) -> Chore | None:
+        pod, refusal = task.pod, self._reasons.refusal(task)
+        # Rejection is for new submissions. A pod that has been told to wait goes on waiting.
+        if isinstance(refusal, Unplaceable) and pod.condition is None:
+            when = self._reject_at.setdefault(pod.uid, now + REJECTION_DELAY_SECONDS)
+            if now < when:
+                self._rejections.set(pod.uid, when)
+            return self._fail(task, refusal) if now >= when else None
+        self._reject_at.pop(pod.uid, None)
+        if isinstance(refusal, GangTimedOut):
+            return self._fail(task, refusal)
+        nominated = self._reasons.nomination(task)
+        if refusal is None or (shows(pod, refusal) and nominated == pod.nominated):
+            return None
+        if isinstance(refusal, NamespaceUnseen) or (isinstance(refusal, BindFailed) and refusal.passing):
+            return None
+        message = message_of(refusal)
+        patch = condition_patch(pod, refusal.reason, message, now)
+        if nominated != pod.nominated:
+            patch.body["status"]["nominatedNodeName"] = nominated or None
+        if pod.condition is None or pod.condition.reason != refusal.reason or nominated != pod.nominated:
+            reason = "PodUnschedulable" if refusal.reason == UNSCHEDULABLE else "Informational"
+            return Chore(patch, Notify(pod.ref, reason, message))
+        if now < self._reword_at:
+            self._to_reword.add(pod.uid)
+            return None
+        self._reword_at = now + _REWORDING_SECONDS
+        return Chore(patch)
+
+    def _fail(self, task: Task, refusal: Refusal) -> Chore | None:
+        pod, gang = task.pod, self._books.gang_of(task)
+        if gang is not None and gang.must_outlive_others(pod.uid):
+            return None
+        status = {"phase": "Failed", "reason": refusal.reason, "message": message_of(refusal)}
+        notice = Notify(pod.ref, "ApplicationFailed", status["message"], warning=True)
+        return Chore(Patch(pod.ref, {"status": status}, "status"), notice)

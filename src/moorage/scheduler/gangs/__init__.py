@@ -1,0 +1,1 @@
+"""Gangs: applications that start whole or not at all."""

@@ -1,0 +1,261 @@
+"""Started gangs: their holds keep a node, their members take the holds, and the timeout ends what is left.
+
+All of this comes before the line, and reservations do not bind it.
+"""
+
+from collections.abc import Iterator
+from itertools import islice
+
+from moorage.model.commands import Notify
+from moorage.scheduler.binding import Binder
+from moorage.scheduler.books import Books, Changes
+from moorage.scheduler.containers import Backlog, Heap
+from moorage.scheduler.effort import Effort
+from moorage.scheduler.fit.finder import NodeFinder
+from moorage.scheduler.gangs.gang import Gang
+from moorage.scheduler.gangs.record import State
+from moorage.scheduler.ledger import Stage
+from moorage.scheduler.limits import crowded_out, limits_of, over_limit
+from moorage.scheduler.resources import Amounts, Resources, adjust, describe
+from moorage.scheduler.shapes import Bundle, Shape
+from moorage.scheduler.tasks import Task
+from moorage.scheduler.waiters import Ask, Waiter
+
+# How many of its group's holds a member tries before it looks elsewhere.
+_HOLDS_TRIED = 8
+
+
+class Seating:
+    def __init__(self, books: Books, finder: NodeFinder, binder: Binder, notices: list[Notify]) -> None:
+        self._books = books
+        self._finder = finder
+        self._binder = binder
+        self._notices = notices
+        self.deadlines: Heap[str] = Heap()
+        # Nodes whose holds may have lost their room, and whether more than the room may have changed.
+        self._nodes: dict[str, bool] = {}
+        self._gangs: Backlog[str] = Backlog()
+        self.members: Backlog[str] = Backlog()
+        # Gangs that wait for room to be freed, with the members that found none.
+        self._hungry: dict[str, dict[str, None]] = {}
+        self._placed_at: dict[str, tuple[int, int]] = {}
+
+    def start(self, gang: Gang, plan: list[str], now: float) -> None:
+        seats = gang.seats
+        gang.meant = {seat.uid: seat.slot for seat in seats if seat.uid}
+        gang.start({seat.slot: node for seat, node in zip(seats, plan, strict=True)})
+        gang.checked = True
+        self._books.gangs.start_clock(gang, now)
+        message = f"Room is held for all {len(seats)} members of the gang, on {len(set(plan))} node(s)"
+        self._notices.append(Notify(gang.first.ref, "GangScheduling", message))
+
+    def follow_gang(self, app: str, gang: Gang | None) -> None:
+        # One that has evicted others gets its room first.
+        deadline = gang.deadline if gang and gang.key not in self._books.asides.claims else None
+        if deadline is None:
+            self.deadlines.discard(app)
+        else:
+            self.deadlines.set(app, deadline)
+        if gang is None or gang.state is not State.STARTED:
+            self._gangs.discard(app)
+            self._hungry.pop(app, None)
+            self._placed_at.pop(app, None)
+            return
+        if not gang.checked:
+            gang.checked = True
+            self._nodes.update(dict.fromkeys(filter(None, gang.nodes.values()), True))
+        if gang.lacks_nodes:
+            self._gangs.add(app)
+
+    def follow(self, changes: Changes) -> None:
+        ledger = self._books.ledger
+        for name in (*changes.nodes, *changes.reshaped):
+            if ledger.node(name).held:
+                self._nodes[name] = self._nodes.get(name) or name in changes.reshaped
+        if self._hungry and changes.eased_nodes:
+            hungry, self._hungry = self._hungry, {}
+            for app, members in hungry.items():
+                self._gangs.add(app)
+                self.members.extend(members)
+
+    def is_stalled(self, gang: Gang, uid: str) -> bool:
+        return uid in self._hungry.get(gang.app, ())
+
+    def shortfall(self, gang: Gang) -> Waiter | None:
+        """Describe the holds that have no node, for a reservation."""
+        home = self._books.apps.by_key[gang.app].home
+        if home is None or not gang.lacks_nodes:
+            return None
+        needs = Bundle.of(gang.shapes[group] for group, slots in gang.nodeless.items() for _ in slots)
+        return Waiter(gang.key, home, Ask(needs, gang.first.priority), gang.first.age)
+
+    def time_out(self, now: float) -> bool:
+        """Return whether any gang did."""
+        apps = list(self.deadlines.pop_until(now))
+        for app in apps:
+            gang = self._books.gangs.by_app[app]
+            if gang.state is State.STARTED:
+                state, outcome = (
+                    State.COMPLETED,
+                    f"{len(gang.nodes) - len(gang.taken)} unused hold(s) are released",
+                )
+            elif gang.spec.hard:
+                state, outcome = State.FAILED, "its waiting pods fail"
+            else:
+                state, outcome = State.SOFT, "its pods are now placed one by one"
+            gang.end(state)
+            self._warn(gang, f"The gang's timeout of {gang.spec.timeout_seconds} s has passed, so {outcome}")
+        return bool(apps)
+
+    @property
+    def has_holds_to_tend(self) -> bool:
+        return bool(self._nodes or self._gangs)
+
+    def tend_holds(self) -> None:
+        """Take one step."""
+        if self._nodes:
+            self._check_node(*self._nodes.popitem())
+        else:
+            self._place_holds(self._books.gangs.by_app[self._gangs.take()])
+
+    def seat_next(self, effort: Effort) -> None:
+        books = self._books
+        task = books.tasks.get(self.members.take())
+        gang = books.gang_of(task) if task else None
+        if task is None or gang is None or task.pod.node or task.flight or books.obstacle(task):
+            return
+        group = gang.group_of(task.pod)
+        if group is None or not gang.holds(group):
+            return
+        if not gang.present and self._breaks_a_limit(gang):
+            self._withdraw(gang)
+        elif not self._seat(gang, group, task, effort):
+            self._hungry.setdefault(gang.app, {})[task.pod.uid] = None
+
+    def _seat(self, gang: Gang, group: str, task: Task, effort: Effort) -> bool:
+        """Return False if the member has to wait for room."""
+        books, shape, home = self._books, task.pod.shape, self._books.apps.by_key[gang.app].home
+        assert home is not None
+        extra = _beyond(shape.resources, gang.shapes[group].resources)
+        limits = limits_of(home.queue, home.stamp) if extra else ()
+        within = not any(over_limit(books.ledger, limit, extra, {}, {}) for limit in limits)
+        clearing = False
+        for slot in islice(self._usable_slots(gang, group, task), _HOLDS_TRIED) if within else ():
+            now, soon = self._has_room(gang.nodes[slot], shape, extra, gang.shapes[group])
+            clearing = clearing or soon
+            if now:
+                return self._bind(gang, task, gang.nodes[slot], slot, extra, effort)
+        slot = next(iter(gang.nodeless[group] or gang.placed[group]))
+        if within and (node := self._finder.best(shape, books.nodes.free)):
+            return self._bind(gang, task, node, slot, extra, effort)
+        if clearing or (within and gang.nodeless[group]):
+            return False
+        # Members that all kept their holds while they waited for more could wait for ever.
+        gang.close([slot])
+        self.members.add(task.pod.uid)
+        self._warn(
+            gang, f"A hold of task group {group!r} is given up, because a member cannot use it as declared"
+        )
+        return True
+
+    def _usable_slots(self, gang: Gang, group: str, task: Task) -> Iterator[int]:
+        usable, rows = self._finder.usable(task.pod.shape), self._books.nodes.rows
+        meant = gang.meant.get(task.pod.uid)
+        for slots in ([meant] if meant in gang.placed[group] else [], gang.placed[group]):
+            yield from (slot for slot in slots if slot is not None and usable.item(rows[gang.nodes[slot]]))
+
+    def _has_room(self, node: str, shape: Shape, extra: Resources, held: Shape) -> tuple[bool, bool]:
+        """Say whether a member fits in its hold's place: now, and once the leaving pods have gone."""
+        account, capacity = self._books.ledger.node(node), self._books.nodes.facts[node].capacity
+        own, more = dict(held.resources), dict(extra)
+        now = soon = True
+        for resource, amount in shape.resources:
+            # What goes beyond the hold must leave a preemptor its room.
+            used = account.used.get(resource, 0) if resource in more else account.present(resource)
+            over = used - own.get(resource, 0) + amount - capacity.get(resource, 0)
+            now, soon = now and over <= 0, soon and over <= account.leaving.get(resource, 0)
+        return now, soon
+
+    def _bind(self, gang: Gang, task: Task, node: str, slot: int, extra: Resources, effort: Effort) -> bool:
+        if extra:
+            more = ", ".join(describe(*each) for each in extra)
+            message = (
+                f"The pod asks for {more} more than its task group declares, and is charged its true size"
+            )
+            self._notices.append(Notify(task.pod.ref, "GangScheduling", message, warning=True))
+        self._binder.bind(task, node, effort, slot)
+        return True
+
+    def _check_node(self, name: str, reshaped: bool) -> None:
+        books = self._books
+        account, row = books.ledger.node(name), books.nodes.rows.get(name)
+        capacity = books.nodes.facts[name].capacity if row is not None else {}
+        over: Amounts = {
+            resource: account.present(resource) - account.leaving.get(resource, 0) - capacity.get(resource, 0)
+            for resource in account.held
+        }
+        if not reshaped and all(amount <= 0 for amount in over.values()):
+            return
+        for key in reversed(account.keys):
+            hold = books.asides.holds.get(key)
+            if hold is None or hold.stage is not Stage.HELD:
+                continue
+            unfit = row is None or (reshaped and not self._finder.allowed(hold.shape).item(row))
+            if unfit or any(over.get(resource, 0) > 0 for resource, _ in hold.shape.resources):
+                adjust(over, hold.shape.resources, -1)
+                books.gangs.by_app[hold.app].move(hold.index, "")
+                books.gangs.stale.add(hold.app)
+
+    def _place_holds(self, gang: Gang) -> None:
+        nodes = self._books.nodes
+        slots = [slot for each in gang.nodeless.values() for slot in each]
+        if not slots:
+            return
+        waiting = self._hungry.setdefault(gang.app, {})
+        attempt = (nodes.version, hash(tuple(slots)))
+        if self._placed_at.get(gang.app) == attempt:
+            return
+        self._placed_at[gang.app] = attempt
+        plan = self._finder.pack([gang.shapes[gang.group_at[slot]] for slot in slots], nodes.free)
+        # A driver starts only once its executors' room is held.
+        if not gang.present and not all(plan):
+            self._withdraw(gang)
+        elif any(plan):
+            for slot, node in zip(slots, plan, strict=True):
+                gang.move(slot, node)
+            self._books.gangs.stale.add(gang.app)
+            self.members.extend(waiting)
+
+    def _breaks_a_limit(self, gang: Gang) -> bool:
+        """Limits may have changed between the decision to start and the first bind."""
+        ledger, home = self._books.ledger, self._books.apps.by_key[gang.app].home
+        assert home is not None
+        needed = {
+            resource for slot in gang.nodes for resource, _ in gang.shapes[gang.group_at[slot]].resources
+        }
+        return any(
+            (crowded_out(ledger, limit, gang.app) and not self._books.apps.by_key[gang.app].stamps)
+            or any(
+                ledger.account(limit.account).present(name) > most
+                for name, most in limit.quota.max.items()
+                if name in needed
+            )
+            for limit in limits_of(home.queue, home.stamp)
+        )
+
+    def _withdraw(self, gang: Gang) -> None:
+        gang.withdraw()
+        self._books.gangs.stale.add(gang.app)
+
+    def _warn(self, gang: Gang, message: str) -> None:
+        self._books.gangs.stale.add(gang.app)
+        self._notices.append(Notify(gang.first.ref, "GangScheduling", message, warning=True))
+
+
+def _beyond(resources: Resources, declared: Resources) -> Resources:
+    if resources == declared:
+        return ()
+    sizes = dict(declared)
+    return tuple(
+        (name, amount - sizes.get(name, 0)) for name, amount in resources if amount > sizes.get(name, 0)
+    )

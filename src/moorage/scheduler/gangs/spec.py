@@ -1,0 +1,145 @@
+"""A gang as its annotations declare it."""
+
+import json
+import re
+from functools import lru_cache
+from typing import Any
+from zlib import crc32
+
+import msgspec
+from msgspec import Struct
+
+from moorage.model.commands import Json
+from moorage.model.objects import PodSpec
+from moorage.model.quantity import INT64_MAX, QuantityError, parse_quantity
+from moorage.scheduler.identity import PREFIX
+from moorage.scheduler.resources import Amounts, Resources, adjust, frozen, in_queue_terms
+
+TASK_GROUPS = PREFIX + "task-groups"
+TASK_GROUP_NAME = PREFIX + "task-group-name"
+PARAMETERS = PREFIX + "schedulingPolicyParameters"
+
+MAX_MEMBERS = 5000
+DEFAULT_TIMEOUT_SECONDS = 900
+_PLACEMENT = ("nodeSelector", "tolerations", "affinity", "topologySpreadConstraints")
+_FIELDS = {
+    name.lower(): name for name in ("name", "minMember", "minResource", "labels", "annotations", *_PLACEMENT)
+}
+
+
+class TaskGroup(Struct, frozen=True):
+    name: str
+    min_member: int
+    resources: Resources
+    spec: PodSpec
+    # As written, for signal pods: `minResource`, the placement fields, and the metadata.
+    requests: dict[str, str]
+    placement: Json
+    labels: dict[str, str]
+    annotations: dict[str, str]
+
+
+class GangSpec(Struct, frozen=True):
+    groups: tuple[TaskGroup, ...] = ()
+    hard: bool = False
+    timeout_seconds: int = DEFAULT_TIMEOUT_SECONDS
+    # Stands for the groups' names and sizes, which give the slots their numbers.
+    layout: str = ""
+    # What was not understood. With no groups, it is why the pod declares no gang.
+    problems: tuple[str, ...] = ()
+
+
+class _Written(Struct, rename="camel"):
+    name: str = ""
+    min_member: int = 0
+    min_resource: dict[str, str | int | float] | None = None
+    labels: dict[str, str] = {}
+    annotations: dict[str, str] = {}
+
+
+@lru_cache(maxsize=256)
+def read_spec(task_groups: str, parameters: str) -> GangSpec:
+    problems: list[str] = []
+    try:
+        groups = _read_groups(task_groups, problems)
+    except (ValueError, RecursionError) as error:
+        return GangSpec(problems=(f"{TASK_GROUPS} is invalid, so the pods are placed one by one: {error}",))
+    hard, timeout = _read_parameters(parameters, problems)
+    layout = crc32(json.dumps([(group.name, group.min_member) for group in groups]).encode())
+    return GangSpec(groups, hard, timeout, f"{layout:08x}", tuple(problems))
+
+
+def _read_groups(text: str, problems: list[str]) -> tuple[TaskGroup, ...]:
+    listed = json.loads(text) if text.strip() else None
+    # Encoding refuses a lone surrogate, which no write could carry.
+    json.dumps(listed, ensure_ascii=False, allow_nan=False).encode()
+    if not isinstance(listed, list | None) or not all(isinstance(each, dict) for each in listed or ()):
+        raise ValueError("it must be a JSON list of objects")
+    groups: dict[str, TaskGroup] = {}
+    total: Amounts = {}
+    for number, written in enumerate(listed or (), 1):
+        try:
+            group = _read_group(written, problems)
+        except ValueError as error:
+            raise ValueError(f"group {number}: {error}") from None
+        if groups.setdefault(group.name, group) is not group:
+            raise ValueError(f"two groups are named {group.name!r}")
+        adjust(total, group.resources, group.min_member)
+        if total["pods"] > MAX_MEMBERS:
+            raise ValueError(f"a gang can have at most {MAX_MEMBERS} members")
+        if max(total.values()) > INT64_MAX:
+            raise ValueError("the gang's total request is too large: the limit is 2^63 - 1")
+    return tuple(groups.values())
+
+
+def _read_group(written: dict[str, Any], problems: list[str]) -> TaskGroup:
+    fields = {_FIELDS.get(key.lower(), key): value for key, value in written.items() if value is not None}
+    if unknown := [key for key in fields if key.lower() not in _FIELDS]:
+        problems.append(f"A task group has fields that mean nothing: {', '.join(unknown)[:200]}")
+    group = msgspec.convert(fields, _Written)
+    if not group.name:
+        raise ValueError("it has no name")
+    if group.min_member <= 0:
+        raise ValueError("minMember must be above zero")
+    if group.min_resource is None:
+        raise ValueError("it has no minResource")
+    requests = {name: str(amount) for name, amount in group.min_resource.items() if name != "pods"}
+    amounts = {"pods": 1}
+    for name, text in requests.items():
+        try:
+            adjust(amounts, [(name, parse_quantity(text, 1000 if name == "cpu" else 1))], 1)
+        except QuantityError as error:
+            raise ValueError(f"{name}: {error}") from None
+    placement = {key: fields[key] for key in _PLACEMENT if key in fields}
+    return TaskGroup(
+        group.name,
+        group.min_member,
+        frozen(in_queue_terms(amounts)),
+        msgspec.convert(_without_nulls(placement), PodSpec),
+        requests,
+        placement,
+        group.labels,
+        group.annotations,
+    )
+
+
+def _without_nulls(value: Any) -> Any:
+    """Go writes an absent list or map as null."""
+    if isinstance(value, dict):
+        return {key: _without_nulls(part) for key, part in value.items() if part is not None}
+    return [_without_nulls(part) for part in value] if isinstance(value, list) else value
+
+
+def _read_parameters(text: str, problems: list[str]) -> tuple[bool, int]:
+    hard, timeout = False, DEFAULT_TIMEOUT_SECONDS
+    for parameter in text.split():
+        if parameter in ("gangSchedulingStyle=Hard", "gangSchedulingStyle=Soft"):
+            hard = parameter.endswith("Hard")
+        elif match := re.fullmatch(r"placeholderTimeoutInSeconds=\+?([0-9]{1,18})", parameter):
+            timeout = int(match[1]) or DEFAULT_TIMEOUT_SECONDS
+        elif len(problems) < 10:
+            problems.append(
+                f"{parameter[:80]!r} in {PARAMETERS} has no effect: "
+                "use placeholderTimeoutInSeconds=N and gangSchedulingStyle=Soft or Hard"
+            )
+    return hard, timeout

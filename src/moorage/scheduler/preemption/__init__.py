@@ -1,0 +1,1 @@
+"""Preemption: room taken back for a guarantee, for a DaemonSet, or after a lowered maximum."""

@@ -1,0 +1,251 @@
+"""The choice of victims for one waiter.
+
+The search is spread over steps, and the cluster moves on meanwhile. So what it finds is only a proposal,
+which `prove` checks in one step against the books as they then are.
+"""
+
+from collections.abc import Callable, Generator, Iterable, Sequence
+from heapq import heapify, heappop, heappush
+from math import inf
+from typing import Any, NamedTuple
+
+from moorage.scheduler.books import Books
+from moorage.scheduler.fit.finder import NodeFinder
+from moorage.scheduler.ledger import Stage
+from moorage.scheduler.nodes import Room
+from moorage.scheduler.preemption.census import Census, Lawful
+from moorage.scheduler.preemption.costs import HARMS, Costs, Victim
+from moorage.scheduler.preemption.laws import Laws
+from moorage.scheduler.preemption.trial import Trial
+from moorage.scheduler.shapes import Shape
+from moorage.scheduler.waiters import Waiter
+
+# How many nodes are compared: at least, and at most while a later one might still do less harm.
+_FEWEST_COMPARED, _MOST_COMPARED = 8, 200
+_PODS_PER_STEP = 4
+_SLOTS_PER_STEP = 1000
+
+
+class Proposal(NamedTuple):
+    plan: list[str]
+    victims: list[str]
+
+
+class _Option(NamedTuple):
+    # How many victims do each harm, how many there are, and how long the oldest has run.
+    cost: tuple[float, ...]
+    worst: int
+    node: str
+    victims: list[Victim]
+
+
+class Search:
+    def __init__(self, books: Books, finder: NodeFinder, costs: Costs, waiter: Waiter, now: float) -> None:
+        self._books = books
+        self._finder = finder
+        self._costs = costs
+        self.waiter = waiter
+        self._trial = Trial(books, waiter)
+        self.laws = Laws(books, self._trial, now)
+        # When it might find more, if nothing else changes.
+        self.retry_at = inf
+
+    def run(self, census: Census) -> Generator[int, None, Proposal | None]:
+        """Yield the steps spent. Call it with the census fresh."""
+        trial, seats, nodes = self._trial, self.waiter.ask.needs.seats, self._books.nodes
+        soon = {resource: column.copy() for resource, column in nodes.soon.items()}
+        claim = self._books.asides.claims.get(self.waiter.key)
+        for node in nodes.rows.keys() & set(claim.nodes if claim else ()):
+            for resource, column in soon.items():
+                column[nodes.rows[node]] = max(0, trial.room(node).get(resource, 0))
+        plan = self._finder.pack(seats, soon)
+        for shape, node in zip(seats, plan, strict=True):
+            if node:
+                trial.seat(node, shape)
+        if all(plan) and not trial.quota_shortage():
+            return Proposal(plan, [])
+        lawful = census.lawful(self.laws, self.waiter.ask.needs.resources)
+        self.retry_at = lawful.next_ripe
+        lacking = {
+            shape: self._candidates(census, lawful, shape, soon)
+            for shape, node in zip(seats, plan, strict=True)
+            if not node
+        }
+        yield 20 + len(lawful.slots) * (1 + len(lacking)) // _SLOTS_PER_STEP
+        for index in sorted(range(len(seats)), key=lambda each: len(lacking.get(seats[each], ()))):
+            if not plan[index]:
+                option = yield from self._best_option(seats[index], lacking[seats[index]])
+                if option is None:
+                    return None
+                plan[index] = option.node
+                trial.seat(option.node, seats[index])
+                for victim in option.victims:
+                    trial.take(victim)
+        if trial.quota_shortage():
+            yield from self._free_quota(census.cheapest_first(lawful))
+        return None if trial.quota_shortage() else Proposal(plan, list(trial.victims))
+
+    def prove(self, proposal: Proposal) -> list[Victim] | None:
+        """Return the victims that the plan needs, or None if it does not hold. Call it on a new Search."""
+        trial, plan = self._trial, proposal.plan
+        if not (self.laws.entitled and suits(self._books, self._finder, self.waiter, plan)):
+            return None
+        trial.seat_all(plan)
+        victims = list(filter(None, map(self._victim, proposal.victims)))
+        for victim in victims:
+            trial.take(victim)
+        if trial.quota_shortage() or any(map(trial.shortage, dict.fromkeys(plan))):
+            return None
+        victims = self._trim(victims, self._lack_without)
+        for victim in victims:
+            trial.spare(victim)
+            if not self.laws.allows(victim, self._lack_without(victim)):
+                return None
+            trial.take(victim)
+        return victims
+
+    def still_needs(self, victim: Victim) -> bool:
+        """Whether the waiter's claim needs a victim that the ledger counts as leaving, and may have it."""
+        trial, node = self._trial, victim.charge.node
+        for promise in trial.promises_on(node):
+            trial.seat(node, promise.shape)
+        trial.spare(victim)
+        ports = [port for promise in trial.promises_on(node) for port in promise.shape.ports]
+        clash = any(port.clashes(other) for port in ports for other in victim.charge.ports)
+        short = self._lack_without(victim)
+        laws = Laws(self._books, trial, self.laws.now)
+        return (clash or _helps(victim, short)) and laws.admits(victim) and laws.allows(victim, short)
+
+    def _candidates(self, census: Census, lawful: Lawful, shape: Shape, soon: Room) -> list[tuple[int, str]]:
+        """Return nodes with the least penalty that each could have, the best last."""
+        nodes, allowed = self._books.nodes, self._finder.allowed(shape)
+        if self.waiter.ask.daemon:
+            return [(0, nodes.name_at(row)) for row in allowed.nonzero()[0].tolist()]
+        rows, least = census.nodes_for(lawful, shape, allowed, soon)
+        return list(zip(least[::-1].tolist(), map(nodes.name_at, rows[::-1].tolist()), strict=True))
+
+    def _best_option(
+        self, shape: Shape, candidates: list[tuple[int, str]]
+    ) -> Generator[int, None, _Option | None]:
+        best: _Option | None = None
+        tried: list[tuple[int, str]] = []
+        while candidates and len(tried) < _MOST_COMPARED:
+            least, node = candidates[-1]
+            if best and (not best.victims or (len(tried) >= _FEWEST_COMPARED and best.worst <= least)):
+                break
+            candidates.pop()
+            if option := self._option(node, shape):
+                tried.append((least, node))
+                best = option if best is None or option.cost < best.cost else best
+            yield 1 + len(self._books.ledger.node(node).keys) // _PODS_PER_STEP
+        # The node just chosen may have room for the next seat as well.
+        candidates += sorted(tried, key=lambda each: best is None or each[1] != best.node)[::-1]
+        return best
+
+    def _option(self, node: str, shape: Shape) -> _Option | None:
+        """Say who must leave a node for one more seat. The trial is left as it was."""
+        trial = self._trial
+        trial.seat(node, shape)
+        keys = self._books.ledger.node(node).keys
+        pool = [victim for key in keys if key not in trial.victims and (victim := self._victim(key))]
+        # Taking the newest first can use up a queue's surplus on pods that are too small to matter.
+        victims = self._clear(node, pool, self._preference)
+        if victims is None:
+            short = sorted(trial.shortage(node))
+            victims = self._clear(
+                node, pool, lambda each: [-dict(each.charge.resources).get(n, 0) for n in short]
+            )
+        trial.unseat(node)
+        if victims is None:
+            return None
+        penalties = []
+        for victim in victims:
+            penalties.append(victim.penalty(trial.spent))
+            trial.take(victim)
+        for victim in victims:
+            trial.spare(victim)
+        harms = (sum(bool(penalty & harm) for penalty in penalties) for harm in HARMS)
+        oldest = min((victim.since for victim in victims), default=inf)
+        return _Option((*harms, len(victims), -oldest), max(penalties, default=0), node, victims)
+
+    def _clear(self, node: str, pool: list[Victim], rank: Callable[[Victim], Any]) -> list[Victim] | None:
+        trial = self._trial
+        heap = [(rank(victim), victim.key, victim) for victim in pool]
+        heapify(heap)
+        taken: list[Victim] = []
+        short = trial.shortage(node)
+        while short and heap:
+            ranked, key, victim = heappop(heap)
+            if (now := rank(victim)) > ranked:
+                heappush(heap, (now, key, victim))
+            elif _helps(victim, short) and self.laws.allows(victim, short):
+                trial.take(victim)
+                taken.append(victim)
+                short = trial.shortage(node)
+        if not short:
+            taken = self._trim(taken, lambda victim: trial.shortage(node))
+        for victim in taken:
+            trial.spare(victim)
+        return None if short else taken
+
+    def _free_quota(self, keys: Iterable[str]) -> Generator[int, None, None]:
+        """A full queue is a fence, so any lawful victim is inside it."""
+        trial = self._trial
+        later: list[Victim] = []
+        for key in keys:
+            victim = None if key in trial.victims else self._victim(key)
+            if victim is not None and victim.penalty(trial.spent) > victim.penalty({}):
+                later.append(victim)
+            elif victim is not None and self._take_for_quota(victim):
+                return
+            yield 1
+        for victim in later:
+            if self._take_for_quota(victim):
+                return
+            yield 1
+
+    def _take_for_quota(self, victim: Victim) -> bool:
+        """Return whether that was the last one needed."""
+        short = self._trial.quota_shortage()
+        if victim.charge.stage is Stage.BOUND and _helps(victim, short) and self.laws.allows(victim, short):
+            self._trial.take(victim)
+        return not self._trial.quota_shortage()
+
+    def _trim(self, victims: list[Victim], lack: Callable[[Victim], set[str]]) -> list[Victim]:
+        """Spare each victim that the others make needless, the costliest first."""
+        for victim in sorted(victims, key=lambda each: each.penalty({}))[::-1]:
+            self._trial.spare(victim)
+            if lack(victim):
+                self._trial.take(victim)
+        return [victim for victim in victims if victim.key in self._trial.victims]
+
+    def _lack_without(self, victim: Victim) -> set[str]:
+        return self._trial.shortage(victim.charge.node) | self._trial.quota_shortage()
+
+    def _preference(self, victim: Victim) -> tuple[Any, ...]:
+        is_pod, penalty = victim.charge.stage is Stage.BOUND, victim.penalty(self._trial.spent)
+        return is_pod, penalty, victim.priority * self.waiter.ask.daemon, -victim.since
+
+    def _victim(self, key: str) -> Victim | None:
+        hold = self._books.asides.holds.get(key)
+        if hold is not None:
+            # A DaemonSet's pod has no other node to go to, and a hold has.
+            movable = hold.stage is Stage.HELD and hold.node and self.waiter.ask.daemon
+            return (
+                Victim(key, charge) if movable and (charge := self._books.ledger.charges.get(key)) else None
+            )
+        victim = self._costs.victim(key)
+        return victim if victim is not None and self.laws.admits(victim) else None
+
+
+def suits(books: Books, finder: NodeFinder, waiter: Waiter, plan: Sequence[str]) -> bool:
+    """Whether every node of a plan exists and would take its seat, room aside."""
+    rows, seats = books.nodes.rows, waiter.ask.needs.seats
+    return len(plan) == len(seats) and all(
+        node in rows and finder.allowed(shape).item(rows[node])
+        for shape, node in dict.fromkeys(zip(seats, plan, strict=True))
+    )
+
+
+def _helps(victim: Victim, short: set[str]) -> bool:
+    return victim.key in short or any(resource in short for resource, _ in victim.charge.resources)

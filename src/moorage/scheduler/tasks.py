@@ -1,0 +1,43 @@
+"""A pod, and what we have under way for it."""
+
+from msgspec import Struct
+
+from moorage.scheduler.applications import Membership
+from moorage.scheduler.ledger import Tenure
+from moorage.scheduler.pods import PodFacts
+from moorage.scheduler.refusals import BindFailed
+from moorage.scheduler.stamps import Stamp
+
+
+class Flight(Struct, frozen=True, gc=False):
+    """Room taken for a bind. It lasts as long as the version of the pod that the bind was made for."""
+
+    node: str
+    stamp: Stamp
+    # The slot of its gang whose hold it has taken.
+    slot: int | None = None
+
+
+class Task(Struct, gc=False):
+    """It refers to nothing that refers back to it."""
+
+    pod: PodFacts
+    flight: Flight | None = None
+    # Set while it backs off.
+    setback: BindFailed | None = None
+    membership: Membership | None = None
+    # We have chosen to evict it.
+    doomed: bool = False
+    # It is long past its grace period, so nobody should wait for its room.
+    stuck: bool = False
+
+    @property
+    def tenure(self) -> Tenure:
+        pod = self.pod
+        if self.stuck:
+            return Tenure.FIXED
+        if self.doomed or (pod.deadline and pod.disrupted):
+            return Tenure.EVICTED
+        if pod.deadline or pod.stand_in:
+            return Tenure.LEAVING
+        return Tenure.FIXED if pod.fixed else Tenure.ORDINARY
