@@ -15,7 +15,10 @@ def token(plane):
 
 @pytest.fixture
 def cluster(kube, token):
-    return Cluster(kube)
+    cluster = Cluster(kube)
+    yield cluster
+    for extra in cluster.extras:
+        kube.delete(*extra)
 
 
 @pytest.fixture

@@ -3,7 +3,9 @@
 import json
 import os
 import re
+import subprocess
 import sys
+from collections import Counter
 
 import pytest
 
@@ -12,11 +14,13 @@ from moorage.lab.controlplane.components import http_get
 from moorage.lab.controlplane.errors import ControlPlaneError
 from moorage.lab.controlplane.processes import Process
 from moorage.model.kinds import CONFIG_MAP, EVENT, POD
+from moorage.scheduler.gangs.facts import SIGNAL_LABEL
 from tests.e2e.rbac import NAMESPACE
 from tests.fixtures import eventually
 from tests.scheduler.cluster import queue_file
 
-RUN = (sys.executable, "-m", "moorage", "run")
+MOORAGE = (sys.executable, "-m", "moorage")
+RUN = (*MOORAGE, "run")
 
 
 def becomes(probe, expected):
@@ -72,6 +76,18 @@ class SchedulerProcess:
     def cores(self, queue="root", field="allocatedResource"):
         return self.get(f"queue/{queue}").get(field, {}).get("vcore", 0) / 1000
 
+    def holds(self, app):
+        """The node of each of an application's holds and promises."""
+        return sorted(each["nodeId"] for each in self.get(f"application/{app}").get("holds", ()))
+
+    def audit(self, plane):
+        """Run `moorage audit`, and return its findings and the verdicts that its oracles gave."""
+        options = ("--url", self.url, "--kubeconfig", plane.kubeconfig, "--gap", "0.1", "-o", "json")
+        done = subprocess.run([*MOORAGE, "audit", *options], capture_output=True, text=True, timeout=60)
+        assert done.returncode in (0, 1), done.stderr
+        report = json.loads(done.stdout)
+        return report["findings"], set(report["oracles"].values())
+
     def books(self):
         """Every total that the REST API reports, by queue, node and application."""
         fields = (
@@ -102,6 +118,13 @@ class Cluster:
 
     def __init__(self, kube):
         self.kube = kube
+        self.extras = []
+
+    def add(self, kind, name, namespace="default", metadata=None, **fields):
+        """Create an object of a kind that the `kube` fixture would leave behind."""
+        metadata = {"name": name, "namespace": namespace, **(metadata or {})}
+        self.kube.create({"apiVersion": kind.api_version, "kind": kind.name, "metadata": metadata, **fields})
+        self.extras.append((kind, name, namespace))
 
     def configure(self, *queues, text=None, name="yunikorn-configs", settings=None, **config):
         data = {"queues.yaml": text or queue_file(*queues, **config), **(settings or {})}
@@ -118,8 +141,33 @@ class Cluster:
         """Submit pods NAME-0 onwards as one application."""
         return [self.pod(f"{name}-{number}", app=name, **fields) for number in range(first, first + pods)]
 
+    def gang(self, name, size, pods=None, cpu=1, style="", timeout=0, **fields):
+        """Submit a gang as a Job would: every pod declares it. `pods` of them exist so far."""
+        group = manifests.task_group("workers", size, cpu=cpu)
+        annotations = manifests.gang(group, member_of="workers", style=style, timeout=timeout)
+        return self.app(name, size if pods is None else pods, cpu=cpu, annotations=annotations, **fields)
+
+    def driver(self, app, executors, **fields):
+        """Submit the one pod APP, which declares itself and the task group `executors`."""
+        annotations = manifests.gang(manifests.task_group("driver", 1), executors, member_of="driver")
+        return self.pod(app, annotations=annotations, **fields)
+
     def pods(self):
-        return {pod["metadata"]["name"]: pod for pod in self.kube.list(POD)}
+        return {pod["metadata"]["name"]: pod for pod in self.kube.list(POD, labels=f"!{SIGNAL_LABEL}")}
+
+    def signals(self):
+        return self.kube.list(POD, labels=SIGNAL_LABEL)
+
+    def terminating(self):
+        return {name for name, pod in self.pods().items() if "deletionTimestamp" in pod["metadata"]}
+
+    def finish(self, *names, namespace="default"):
+        """Remove pods, as their kubelet would once they have stopped."""
+        for name in names:
+            self.kube.delete(POD, name, namespace)
+
+    def tally(self, prefix=""):
+        return Counter(state for name, state in self.states().items() if name.startswith(prefix))
 
     def states(self):
         """Each pod's node, else `Failed`, else the reason why it waits."""
@@ -145,5 +193,9 @@ class Cluster:
         return found["type"], found["note"]
 
 
+def condition(pod, name):
+    return next((each for each in pod["status"].get("conditions", ()) if each["type"] == name), {})
+
+
 def scheduled(pod):
-    return next((each for each in pod["status"].get("conditions", ()) if each["type"] == "PodScheduled"), {})
+    return condition(pod, "PodScheduled")

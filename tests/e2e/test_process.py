@@ -137,7 +137,8 @@ def permission(request):
     url = urlsplit(request.path)
     match = re.fullmatch(r".*/v1/(?:namespaces/[^/]+/)?(\w+)(?:/[^/]+(/\w+)?)?", url.path)
     reading = "watch" if "watch=" in url.query else "list"
-    return {"GET": reading, "POST": "create", "PATCH": "patch"}[request.method], match[1] + (match[2] or "")
+    verb = {"GET": reading, "POST": "create", "PATCH": "patch", "DELETE": "delete"}[request.method]
+    return verb, match[1] + (match[2] or "")
 
 
 def test_every_permission_of_the_service_account_is_used_and_none_is_missing(cluster, kube, proxy, start):
@@ -145,9 +146,12 @@ def test_every_permission_of_the_service_account_is_used_and_none_is_missing(clu
     cluster.node("n1")
     cluster.pod("unstamped", node="n1")
     cluster.pod("job")
+    cluster.gang("large", 2, pods=1, cpu=5)
     proxy.inject(Refuse(400), "POST", "/binding$", times=2)
     scheduler = start()
-    becomes(lambda: cluster.state("job"), "n1")
+    becomes(lambda: (cluster.state("job"), len(cluster.signals())), ("n1", 1))
+    cluster.finish("large-0")
+    becomes(cluster.signals, [])
     cluster.configure(queue("a", cpu=9))
     eventually(lambda: proxy.seen("PATCH", "/configmaps/"))
     # Stopping sends the repeat of the warning at once.

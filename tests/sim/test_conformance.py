@@ -13,6 +13,7 @@ from tests.runtime.harness import Puppet, Running, ref
 
 WAITING = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": "no room"}
 OTHER = {"type": "example.com/other", "status": "True"}
+DISRUPTED = {"type": "DisruptionTarget", "status": "True", "reason": "PreemptionByScheduler"}
 
 
 def bind(target):
@@ -35,8 +36,10 @@ def delete(grace_seconds):
 STATES = {
     "pending": ({}, []),
     "waiting": ({}, [status(conditions=[WAITING, OTHER])]),
+    "nominated": ({}, [status(strategic=True, conditions=[WAITING], nominatedNodeName="n2")]),
     "gated": ({"schedulingGates": [{"name": "example.com/gate"}]}, []),
     "bound": ({}, [bind]),
+    "bound with no grace": ({"terminationGracePeriodSeconds": 0}, [bind]),
     "terminating": ({}, [bind, delete(20)]),
     "ended": ({}, [bind, status(phase="Succeeded")]),
     "gone": ({}, [delete(0)]),
@@ -55,6 +58,9 @@ VARIANTS = {
     "patch that removes an absent key": lambda target: Patch(target, {"metadata": {"labels": {"no": None}}}),
     "status patch that replaces a list": status(conditions=[OTHER]),
     "status patch of the phase": status(phase="Failed", reason="Rejected"),
+    "nomination": status(strategic=True, nominatedNodeName="n3"),
+    "nomination withdrawn": status(strategic=True, nominatedNodeName=None),
+    "mark as a victim": status(strategic=True, conditions=[DISRUPTED]),
     "status sent to the object": lambda target: Patch(target, {"status": {"phase": "Failed"}}),
     "annotation sent to the status": lambda target: Patch(target, annotate("x")(target).body, "status"),
     "delete at once": delete(0),
@@ -113,6 +119,7 @@ def visible(obj):
         "terminating": "deletionTimestamp" in meta,
         "grace": meta.get("deletionGracePeriodSeconds"),
         "node": obj.get("spec", {}).get("nodeName"),
+        "nominated": state.get("nominatedNodeName"),
         "phase": (state.get("phase"), state.get("reason")),
         "conditions": {
             each["type"]: (each["status"], each.get("reason")) for each in state.get("conditions", ())
