@@ -1,12 +1,14 @@
 """Finds the control plane's programs, and fetches the missing ones once."""
 
-import asyncio
 import fcntl
+import json
 import os
 import platform
 import shutil
+import subprocess
 import sys
 from pathlib import Path
+from typing import Any
 
 from rich.console import Console
 from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn
@@ -22,8 +24,6 @@ _SPECS = (
     f"kubernetes-client=={KUBERNETES_VERSION}",
     f"etcd=={ETCD_VERSION}",
 )
-# The server package depends on the kubelet's, which is 40 MB that nothing here runs.
-_UNUSED_PACKAGE = "kubernetes-node"
 _WAY_OUT = (
     "To use your own, put etcd, kube-apiserver and kube-controller-manager on PATH "
     "or in the folder that KUBEBUILDER_ASSETS names."
@@ -71,7 +71,7 @@ def fetch(target: Path, channel: str = "conda-forge") -> Path:
                 for leftover in (staging, target):
                     shutil.rmtree(leftover, ignore_errors=True)
                 try:
-                    asyncio.run(_install(channel, staging, console))
+                    _install(channel, staging, lock.fileno(), console)
                     for path in (staging / "prefix/bin").iterdir():
                         if path.name not in PROGRAMS:
                             path.unlink()
@@ -85,55 +85,37 @@ def fetch(target: Path, channel: str = "conda-forge") -> Path:
     return target / "bin"
 
 
-async def _install(channel: str, staging: Path, console: Console) -> None:
-    import rattler
-    from rattler.exceptions import SolverError
+def _install(channel: str, staging: Path, lock: int, console: Console) -> None:
+    """Return or raise only once nothing can write to `staging` any more.
 
+    rattler's threads go on after a failure, and only the end of their process stops them. That process
+    shares the lock, in case it outlives this one.
+    """
+    # -P keeps the package's own modules off the import path.
+    command = [sys.executable, "-P", str(Path(__file__).with_name("download.py")), channel, str(staging)]
     columns = (TextColumn("Downloading"), BarColumn(), DownloadColumn())
-    try:
-        client = rattler.Client.default_client()
-        records = await rattler.solve(
-            [channel],
-            _SPECS,
-            gateway=rattler.Gateway(cache_dir=staging / "index", client=client),
-            virtual_packages=rattler.VirtualPackage.detect(),
-        )
-        records = [record for record in records if record.name.normalized != _UNUSED_PACKAGE]
-        with Progress(*columns, console=console, disable=not console.is_terminal) as progress:
-            await rattler.install(
-                records,
-                staging / "prefix",
-                cache_dir=staging / "packages",
-                client=client,
-                show_progress=False,
-                reporter=_Downloads(progress, sum(record.size or 0 for record in records)),  # type: ignore[arg-type]
-            )
-    except SolverError:
+    report: dict[str, Any] = {}
+    with (
+        Progress(*columns, console=console, disable=not console.is_terminal) as progress,
+        subprocess.Popen([*command, *_SPECS], stdout=subprocess.PIPE, pass_fds=[lock]) as child,
+    ):
+        try:
+            task = progress.add_task("", total=None)
+            for line in child.stdout or ():
+                report |= json.loads(line)
+                progress.update(task, completed=report.get("bytes"), total=report.get("total"))
+        except BaseException:
+            child.kill()
+            raise
+        finally:
+            child.wait()
+    if report.get("unsolvable"):
         raise ControlPlaneError(
             f"{channel} has no build of Kubernetes {KUBERNETES_VERSION} with etcd {ETCD_VERSION} "
             f"for {platform.system()} on {platform.machine()}. {_WAY_OUT}"
-        ) from None
-    except Exception as error:  # rattler's errors share no base class.
-        cause = " ".join(str(error).split())
+        )
+    if child.returncode:
+        cause = report.get("error") or f"the download ended with status {child.returncode}"
         raise ControlPlaneError(
             f"cannot fetch Kubernetes from {channel}: {cause}. Check the network and try again. {_WAY_OUT}"
-        ) from None
-
-
-class _Downloads:
-    """Adds up rattler's reports on each package in one bar."""
-
-    def __init__(self, progress: Progress, total_bytes: int) -> None:
-        self._progress = progress
-        self._task = progress.add_task("", total=total_bytes)
-        self._bytes: dict[int, int] = {}
-
-    def on_populate_cache_start(self, operation: int, package_name: str) -> int:
-        return operation
-
-    def on_download_start(self, cache_entry: int) -> int:
-        return cache_entry
-
-    def on_download_progress(self, download_idx: int, progress: int, total: int | None) -> None:
-        self._bytes[download_idx] = progress
-        self._progress.update(self._task, completed=sum(self._bytes.values()))
+        )
