@@ -7,7 +7,7 @@ import sys
 from statistics import median
 
 from benchmarks.drain import Result, drain
-from benchmarks.schedulers import KUBE_SCHEDULER, MOORAGE
+from benchmarks.schedulers import KUBE_SCHEDULER, MOORAGE, Scheduler
 from benchmarks.workloads import WORKLOADS, Workload
 from moorage.lab.controlplane import ControlPlaneError
 from moorage.lab.kube import KubeError
@@ -32,16 +32,26 @@ def main() -> int:
     print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}", flush=True)
     failed = False
     for name, workload in workloads.items():
-        results: dict[str, list[Result]] = {MOORAGE.name: [], KUBE_SCHEDULER.name: []}
+        entrants = _entrants(workload, options.scale)
+        results: dict[str, list[Result]] = {label: [] for label in entrants}
         for run in range(options.runs):
             # They take turns to go first, so that a drift in the machine's speed favours neither.
-            for scheduler in (KUBE_SCHEDULER, MOORAGE) if run % 2 else (MOORAGE, KUBE_SCHEDULER):
-                print(f"{name}: {scheduler.name}, run {run + 1} of {options.runs}", file=sys.stderr)
-                result = drain(workload, scheduler, options.quiet_seconds)
-                results[scheduler.name].append(result)
+            for label in reversed(entrants) if run % 2 else entrants:
+                print(f"{name}: {label}, run {run + 1} of {options.runs}", file=sys.stderr)
+                result = drain(*entrants[label], options.quiet_seconds)
+                results[label].append(result)
                 failed |= bool(result.violations)
         print(report(name, workload, results), flush=True)
     return int(failed)
+
+
+def _entrants(workload: Workload, scale: float) -> dict[str, tuple[Workload, Scheduler]]:
+    """Return the run to be measured, and then the one that it is compared with."""
+    if workload.baseline:
+        other = {f"{MOORAGE.name} on {workload.baseline}": (WORKLOADS[workload.baseline](scale), MOORAGE)}
+    else:
+        other = {KUBE_SCHEDULER.name: (workload, KUBE_SCHEDULER)}
+    return {MOORAGE.name: (workload, MOORAGE), **other}
 
 
 def report(name: str, workload: Workload, results: dict[str, list[Result]]) -> str:
@@ -61,11 +71,14 @@ def report(name: str, workload: Workload, results: dict[str, list[Result]]) -> s
         ours, theirs = (median(getattr(run, field) for run in runs) for runs in results.values())
         return float(ours / theirs) if theirs else float("nan")
 
+    rate, cpu = ratio("pods_per_second"), ratio("cpu_ms_per_pod")
     lines = [
         f"\n{name}: {len(workload.pods):,} pods on {len(workload.nodes):,} nodes\n",
         *table,
-        f"\nMoorage has {ratio('pods_per_second'):.2f} times kube-scheduler's pods a second, "
-        f"at {ratio('cpu_ms_per_pod'):.2f} times its CPU a pod.",
+        f"\nThese pods bind at {rate:.0%} of the plain-pod rate, for {cpu:.2f} times the CPU a pod."
+        if workload.baseline
+        else f"\nMoorage has {rate:.2f} times kube-scheduler's pods a second, "
+        f"at {cpu:.2f} times its CPU a pod.",
         workload.note,
         *failures,
     ]

@@ -3,7 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -25,6 +25,8 @@ class Workload:
     # The children of the root queue.
     queues: list[Json]
     note: str = ""
+    # The workload of plain pods that this one's rate is set against, in place of kube-scheduler's.
+    baseline: str = ""
 
     def queues_yaml(self) -> str:
         root = {"name": "root", "submitacl": "*", "queues": self.queues}
@@ -83,7 +85,18 @@ def uniform(scale: float) -> Workload:
     )
 
 
-WORKLOADS: dict[str, Callable[[float], Workload]] = {"trace": trace, "uniform": uniform}
+def gangs(scale: float) -> Workload:
+    """`uniform` with each application a gang, as a Job makes one: every pod declares the group."""
+    plain = uniform(scale)
+    sizes = Counter(pod["metadata"]["labels"]["applicationId"] for pod in plain.pods)
+    for pod in plain.pods:
+        size = sizes[pod["metadata"]["labels"]["applicationId"]]
+        group = manifests.task_group("workers", size, cpu=1, memory="2Gi")
+        pod["metadata"]["annotations"] = manifests.gang(group, member_of="workers")
+    return replace(plain, baseline="uniform")
+
+
+WORKLOADS: dict[str, Callable[[float], Workload]] = {"trace": trace, "uniform": uniform, "gangs": gangs}
 
 
 def _sample(rows: Sequence[_Row], scale: float) -> list[_Row]:

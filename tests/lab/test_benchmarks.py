@@ -56,6 +56,30 @@ def test_the_uniform_workload_has_the_stated_shape():
     assert [queue["resources"]["max"]["vcore"] for queue in workload.queues] == [500] * 10
 
 
+def test_the_gangs_workload_is_the_uniform_one_as_50_gangs_of_100():
+    plain, workload = workloads.uniform(1), workloads.gangs(1)
+    declared = [pod["metadata"].pop("annotations") for pod in workload.pods]
+
+    assert (workload.nodes, workload.pods, workload.queues) == (plain.nodes, plain.pods, plain.queues)
+    group = manifests.task_group("workers", 100, cpu=1, memory="2Gi")
+    assert declared == [manifests.gang(group, member_of="workers")] * 5000
+
+
+def test_gangs_are_set_against_plain_pods_that_take_turns_with_them(monkeypatch, capsys):
+    order = []
+
+    def drain(workload, scheduler, quiet_seconds):
+        order.append((scheduler.name, bool(workload.baseline)))
+        return Result(1, 1, 900 if workload.baseline else 1000, 1, 1, 1, 1, [])
+
+    monkeypatch.setattr(sys, "argv", ["benchmarks", "--workload=gangs", "--scale=0.01", "--runs=2"])
+    monkeypatch.setattr(program, "drain", drain)
+
+    assert program.main() == 0
+    assert order == [("Moorage", gangs) for gangs in (True, False, False, True)]
+    assert "90% of the plain-pod rate" in capsys.readouterr().out
+
+
 def test_missing_data_is_named_with_the_way_out(tmp_path, monkeypatch):
     monkeypatch.setenv("MOORAGE_TEST_DATA", str(tmp_path))
 
