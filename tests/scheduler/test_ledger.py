@@ -5,8 +5,9 @@ from collections import Counter, defaultdict
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
+from msgspec.structs import replace
 
-from moorage.scheduler.ledger import Charge, Ledger, Stage
+from moorage.scheduler.ledger import Charge, Ledger, Stage, Tenure
 from moorage.scheduler.shapes import Port
 from moorage.scheduler.stamps import Stamp
 
@@ -24,11 +25,16 @@ RESOURCES = st.dictionaries(st.sampled_from(["vcore", "memory"]), st.sampled_fro
 )
 PORTS = st.sampled_from([(), (Port("TCP", 80, "0.0.0.0"),)])
 NODES = st.sampled_from(["n1", "n2"])
+TENURES = st.sampled_from(Tenure)
+SET_ASIDE = st.sampled_from([Stage.PROMISED, Stage.HELD])
 CHARGES = st.one_of(
     st.builds(Charge, st.just(Stage.WAITING), PAYERS, RESOURCES),
-    st.builds(Charge, st.just(Stage.WANTED), PAYERS, RESOURCES, priority=st.integers(0, 2)),
+    st.builds(
+        Charge, st.just(Stage.WANTED), PAYERS, RESOURCES, priority=st.integers(0, 2), pending=st.booleans()
+    ),
+    st.builds(Charge, SET_ASIDE, PAYERS, RESOURCES, NODES | st.just(""), PORTS),
     st.builds(Charge, st.sampled_from([Stage.IN_FLIGHT, Stage.BOUND]), PAYERS, RESOURCES, NODES, PORTS),
-    st.builds(Charge, st.just(Stage.BOUND), st.none(), RESOURCES, NODES, PORTS),
+    st.builds(Charge, st.just(Stage.BOUND), st.none() | PAYERS, RESOURCES, NODES, PORTS, tenure=TENURES),
 )
 
 
@@ -45,6 +51,20 @@ def total(charges):
     return dict(sum((Counter(dict(charge.resources)) for charge in charges), Counter()))
 
 
+def check_parts(usage, charges):
+    def part(*kinds):
+        # Stages and tenures are both integers, so only identity tells them apart.
+        return total(
+            each for each in charges if any(kind is each.stage or kind is each.tenure for kind in kinds)
+        )
+
+    promised, leaving = part(Stage.PROMISED), part(Tenure.LEAVING, Tenure.EVICTED)
+    assert (usage.used, usage.held, usage.promised) == (total(charges), part(Stage.HELD), promised)
+    assert (usage.leaving, usage.evicted) == (leaving, part(Tenure.EVICTED))
+    assert usage.present("pods") == len(charges) - promised.get("pods", 0)
+    assert usage.projected("pods") == len(charges) - leaving.get("pods", 0)
+
+
 class LedgerMachine(RuleBasedStateMachine):
     def __init__(self):
         super().__init__()
@@ -53,13 +73,23 @@ class LedgerMachine(RuleBasedStateMachine):
 
     @rule(key=KEYS, charge=st.none() | CHARGES)
     def set(self, key, charge):
-        before = {name: dict(node.used) for name, node in self.ledger.nodes.items()}
+        before = {name: self.room_on(name) for name in ("n1", "n2")}
         self.ledger.set(key, charge)
         self.charges.pop(key, None)
         self.charges.update({key: charge} if charge else {})
         changed_nodes, _ = self.ledger.take_changes()
         for name in ("n1", "n2"):
-            assert before.get(name, {}) == self.ledger.node(name).used or name in changed_nodes
+            assert before[name] == self.room_on(name) or name in changed_nodes
+
+    @rule(key=KEYS, tenure=TENURES)
+    def land_or_change_tenure(self, key, tenure):
+        """Only the stage or the tenure differs, which is where the ledger takes a short cut."""
+        if (charge := self.charges.get(key)) and charge.node:
+            self.set(key, replace(charge, stage=Stage.BOUND, tenure=tenure))
+
+    def room_on(self, name):
+        node = self.ledger.node(name)
+        return [dict(part) for part in (node.used, node.held, node.promised, node.leaving, node.fixed)]
 
     @rule()
     def rebuild_in_reverse(self):
@@ -77,10 +107,11 @@ class LedgerMachine(RuleBasedStateMachine):
         assert self.ledger.charges == self.charges
         assert set(self.ledger.accounts) == set(named)
         for key, account in self.ledger.accounts.items():
-            placed = [charge for charge in named[key] if charge.node]
+            placed = [charge for charge in named[key] if charge.stage not in (Stage.WAITING, Stage.WANTED)]
             wanted = [charge for charge in named[key] if charge.stage is Stage.WANTED]
-            waiting = [charge for charge in named[key] if not charge.node and key.kind in ("queue", "app")]
-            assert (account.used, account.pending) == (total(placed), total(waiting))
+            waiting = [charge for charge in named[key] if charge not in placed and charge.pending]
+            check_parts(account, placed)
+            assert account.pending == (total(waiting) if key.kind in ("queue", "app") else {})
             assert account.planned() == total(placed + wanted)
             assert account.wanted(1) == total(charge for charge in wanted if charge.priority >= 1)
             assert set(account.running) == {charge.payer.app for charge in placed}
@@ -92,9 +123,15 @@ class LedgerMachine(RuleBasedStateMachine):
         for name, node in self.ledger.nodes.items():
             here = {key: charge for key, charge in self.charges.items() if charge.node == name}
             assert set(node.keys) == set(here)
-            assert node.used == total(here.values())
+            check_parts(node, here.values())
+            assert node.fixed == total(charge for charge in here.values() if charge.tenure is Tenure.FIXED)
             assert node.foreign == total(charge for charge in here.values() if charge.payer is None)
             assert node.ports == Counter(port for charge in here.values() for port in charge.ports)
+
+    @invariant()
+    def what_is_set_aside_without_a_node_is_a_sum(self):
+        aside = (each for each in self.charges.values() if each.stage in (Stage.PROMISED, Stage.HELD))
+        assert self.ledger.nodeless == total(charge for charge in aside if not charge.node)
 
 
 TestLedger = LedgerMachine.TestCase
