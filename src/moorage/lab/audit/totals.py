@@ -93,6 +93,7 @@ class Reading:
 
         old, books = self._books, copy(self._books)
         books.allocations, books.requests = kept(old.allocations), kept(old.requests)
+        books.holds = [hold for hold in old.holds if hold.node not in nodes]
         books.users = None if old.users is None else usage("user")
         books.groups = None if old.groups is None else usage("group")
         absent = QueueReport(Counter(), Counter(), Counter(), open=False)

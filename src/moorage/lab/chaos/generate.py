@@ -46,8 +46,8 @@ def namespace_annotations(random: Random) -> dict[str, str | None]:
     }
 
 
-def queue_file(random: Random) -> str:
-    """Return a valid file. Any queue may be missing, so a reload drains some."""
+def queue_file(random: Random, batch: Random | None = None) -> str:
+    """Return a valid file. Any queue may be missing, so a reload drains some. `batch` adds guarantees."""
     team = _queue(random, "team", 12, nested=False)
     team_cores = team.get("resources", {}).get("max", {}).get("vcore", 12)
     team["parent"] = True
@@ -69,13 +69,46 @@ def queue_file(random: Random) -> str:
     if random.random() < 0.8:
         parent = {"name": "fixed", "value": "root.spaces"}
         rules.append({"name": "tag", "value": "namespace", "create": True, "parent": parent})
-    partition = {
+    partition: Json = {
         "name": "default",
         "placementrules": rules,
         "nodesortpolicy": {"type": random.choice(("fair", "binpacking"))},
         "queues": [{"name": "root", "queues": queues}],
     }
+    if batch is not None:
+        partition["preemption"] = {"quotapreemptionenabled": batch.random() < 0.5}
+        for queue in [*leaves, team]:
+            _guarantee(batch, queue, 12)
+        queues.append(
+            {"name": "stream", "submitacl": "*", **batch.choice(({}, {"resources": {"max": {"vcore": 4}}}))}
+        )
     return json.dumps({"partitions": [partition]})
+
+
+def _guarantee(random: Random, queue: Json, most_cores: int) -> int:
+    """Return how many of the cores it guarantees, itself or below."""
+    for chance, key, value in (
+        (1, "preemption.delay", f"{random.randint(1, 5)}s"),
+        (0.15, "preemption.policy", random.choice(("fence", "disabled"))),
+        (0.2, "preemption.min.runtime", "6s"),
+        (0.6, "quota.preemption.delay", "3s"),
+    ):
+        if random.random() < chance:
+            queue["properties"][key] = value
+    # Limits that are too tight leave nothing to compete for.
+    if random.random() < 0.6:
+        queue.pop("limits", None)
+    if random.random() < 0.4 and not queue.get("queues"):
+        queue.pop("resources", None)
+    resources = queue.setdefault("resources", {})
+    most_cores = min(most_cores, resources.get("max", {}).get("vcore", most_cores))
+    own = random.randint(1, min(most_cores, 4)) if most_cores and random.random() < 0.7 else 0
+    if own:
+        resources["guaranteed"] = {"vcore": own}
+    below = 0
+    for child in queue.get("queues", ()):
+        below += _guarantee(random, child, (own or most_cores) - below)
+    return own or below
 
 
 def _queue(random: Random, name: str, most_cores: int, nested: bool) -> Json:

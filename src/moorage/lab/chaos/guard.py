@@ -3,25 +3,37 @@
 from collections.abc import Iterator
 from functools import lru_cache
 
+from moorage.lab.chaos import gang_guard
 from moorage.lab.chaos.world import World
-from moorage.lab.oracles import binds
+from moorage.lab.oracles import binds, evictions
+from moorage.lab.oracles.evidence import Evidence
+from moorage.lab.oracles.gangs import GangTruth, declares
 from moorage.lab.oracles.objects import NodeTruth, PodTruth
+from moorage.lab.oracles.reported import Reported
 from moorage.lab.oracles.verdicts import Verdict, Violation
 from moorage.lab.sim.process import Observer, Process
-from moorage.model.commands import Bind, Command, Delete, Json, Notify, Patch, Request
+from moorage.model.commands import Bind, Command, Create, Delete, Json, Notify, Patch, Request
 from moorage.model.events import Outcome, Result
 from moorage.model.kinds import POD
 from moorage.scheduler.config.configmaps import CONFIGS
 from moorage.scheduler.config.queuefile import read_queue_file
-from moorage.scheduler.config.schema import Partition
+from moorage.scheduler.config.schema import ROOT, Partition, QueueConfig
 from moorage.scheduler.controller import Scheduler
+from moorage.web.statedump import state_dump
+from moorage.web.views import Views
 
+NO_QUEUE_FILE = Partition({ROOT: QueueConfig(ROOT, is_parent=True)}, rules=())
 ONE_WRITE = "one-write"
 SELF_CHECK = "self-check"
-CLAIMS = binds.CLAIMS | {
-    ONE_WRITE: "a pod has one write in flight at a time, with its UID and version as preconditions",
-    SELF_CHECK: "the health check never finds a difference",
-}
+CLAIMS = (
+    binds.CLAIMS
+    | evictions.CLAIMS
+    | gang_guard.CLAIMS
+    | {
+        ONE_WRITE: "a pod has one write in flight at a time, with its UID and version as preconditions",
+        SELF_CHECK: "the health check never finds a difference",
+    }
+)
 
 
 @lru_cache(maxsize=16)
@@ -34,19 +46,26 @@ class Guard(Observer):
         self._world = world
         self._process = process
         self._truths: dict[tuple[str, str], PodTruth] = {}
+        self._gangs = gang_guard.GangGuard()
+        for pod in world.all("Pod"):
+            self._gangs.changed("Pod", None, pod)
+        world.store.listeners.append(self._gangs.changed)
         self.started()
 
     def started(self) -> None:
         self._unanswered: set[str] = set()
         # The binds that may have landed, each with the pod as it would then be.
         self._binds: dict[str, tuple[Bind, PodTruth]] = {}
+        self._deletes: dict[str, Delete] = {}
+        self._report: Reported | None = None
 
     def decided(self, commands: list[Command]) -> None:
+        self._report = None
         for command in commands:
             if isinstance(command, Notify):
                 if command.reason == "BooksRebuilt":
                     self._fail(SELF_CHECK, iter([Violation(command.message)]))
-            elif command.target.kind == POD:
+            elif command.target.kind == POD and not isinstance(command, Create):
                 self._fail(ONE_WRITE, self._judge_write(command))
                 if isinstance(command, Bind):
                     self._fail(binds.WITHIN_LIMITS, self._judge_bind(command))
@@ -58,6 +77,8 @@ class Guard(Observer):
         self._unanswered.discard(uid)
         if outcome.result is Result.REFUSED and uid in self._binds and self._binds[uid][0] is outcome.command:
             del self._binds[uid]
+        if outcome.result is Result.REFUSED and self._deletes.get(uid) is outcome.command:
+            del self._deletes[uid]
 
     def partition(self) -> Partition | None:
         """Return the queue file that was delivered last or, if that is broken, the one kept in force."""
@@ -90,21 +111,60 @@ class Guard(Observer):
         self._binds[uid] = bind, pod
         node = self._process.stream("Node").delivered.get(("", bind.node))
         namespaces = {name: obj for (_, name), obj in self._process.stream("Namespace").delivered.items()}
-        yield from binds.judge_bind(
-            pod, NodeTruth(node) if node else None, pods.values(), partition, namespaces
+        gang = _gang_of(pods[uid], pods)
+        held = gang is not None and self._gangs.has_a_hold(pod, gang)
+        known = NodeTruth(node) if node else None
+        yield from binds.judge_bind(pod, known, pods.values(), partition, namespaces, held=held)
+        if gang is not None:
+            reported = self._reported() if self._process.controller.books.settled else None
+            self._fail(gang_guard.WHOLE, self._gangs.judge_bind(pod, gang, reported, self._world.clock.now))
+
+    def _judge_delete(self, delete: Delete) -> Iterator[Violation]:
+        pods = self._known_pods()
+        pod = pods[delete.target.uid]
+        going = {
+            uid
+            for uid, each in self._deletes.items()
+            if uid in pods and _version(pods[uid]) == each.target.resource_version
+        }
+        if pod.stand_in or pod.uid in going:
+            return
+        self._deletes[pod.uid] = delete
+        if pod.condition("DisruptionTarget").get("status") != "True":
+            yield Violation(f"{delete.target} was deleted", (str(pod),))
+        else:
+            self._fail(
+                evictions.EVICTIONS,
+                evictions.judge_eviction(pod, self._evidence(), going, self._world.clock.now),
+            )
+
+    def _reported(self) -> Reported:
+        scheduler = self._process.controller
+        self._report = self._report or Reported(
+            state_dump(scheduler, Views(scheduler, 0), self._world.clock.now)
+        )
+        return self._report
+
+    def _evidence(self) -> Evidence:
+        others = [
+            obj for kind in ("Node", "Namespace") for obj in self._process.stream(kind).delivered.values()
+        ]
+        return Evidence(
+            [*self._known_pods().values(), *others], self._reported(), self.partition() or NO_QUEUE_FILE
         )
 
     def _judge_harm(self, request: Request) -> Iterator[Violation]:
         subject = (str(request.target),)
         if isinstance(request, Delete):
-            yield Violation(f"{request.target} was deleted", subject)
+            yield from self._judge_delete(request)
         elif isinstance(request, Patch) and (status := request.body.get("status", {})).get("phase"):
             pods, partition = self._known_pods(), self.partition()
             pod = pods[request.target.uid]
-            members = [
-                each for each in pods.values() if each.app == pod.app and (each.waiting or each.running)
-            ]
-            first = min((each for each in members if each.ours), key=lambda each: each.age)
+            first, gang = _members(pod, pods)[0], _gang_of(pod, pods)
+            if gang is not None and not pod.node and pod.uid in (evidence := self._evidence()).payers:
+                path, now = evidence.payers[pod.uid].queue, self._world.clock.now
+                if self._gangs.may_fail(status["reason"], gang, evidence.quotas, path, now):
+                    return
             queue = partition.queues.get(first.asked_queue) if partition else None
             has_queue = queue and not queue.is_parent and queue.acl.admits(*first.submitter)
             if pod.node or has_queue or status.get("reason") != "ApplicationRejected":
@@ -124,3 +184,17 @@ class Guard(Observer):
         if (uid, version) not in self._truths:
             self._truths[uid, version] = PodTruth(obj)
         return self._truths[uid, version]
+
+
+def _members(pod: PodTruth, pods: dict[str, PodTruth]) -> list[PodTruth]:
+    live = (each for each in pods.values() if each.ours and (each.waiting or each.running))
+    return sorted((each for each in live if each.app == pod.app), key=lambda each: each.age)
+
+
+def _gang_of(pod: PodTruth, pods: dict[str, PodTruth]) -> GangTruth | None:
+    members = _members(pod, pods)
+    return GangTruth(members) if any(map(declares, members)) else None
+
+
+def _version(pod: PodTruth) -> str:
+    return str(pod.obj["metadata"]["resourceVersion"])

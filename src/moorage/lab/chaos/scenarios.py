@@ -37,6 +37,7 @@ _EVERYTHING: Rates = {
     "reload": 3,
     "bad-reload": 1,
     "namespace-edited": 2,
+    "signal-pod-deleted": 3,
 }
 
 SCENARIOS: dict[str, Rates] = {

@@ -5,11 +5,13 @@ from contextlib import suppress
 from functools import partial
 
 from moorage.lab import manifests
-from moorage.lab.chaos import generate
-from moorage.lab.chaos.guard import CLAIMS, Guard
+from moorage.lab.chaos import generate, stream
+from moorage.lab.chaos.guard import CLAIMS, NO_QUEUE_FILE, Guard
+from moorage.lab.chaos.jobs import Jobs
 from moorage.lab.chaos.world import STORM_SECONDS, Fault, World
 from moorage.lab.oracles import settled
 from moorage.lab.oracles.evidence import Evidence
+from moorage.lab.oracles.objects import PodTruth
 from moorage.lab.oracles.reported import Reported
 from moorage.lab.oracles.verdicts import Verdict
 from moorage.lab.sim.process import Observer
@@ -18,16 +20,15 @@ from moorage.lab.sim.streams import decode
 from moorage.model.commands import Bind, Command, Json
 from moorage.model.events import Event, Synced, Upserted
 from moorage.scheduler.config.configmaps import CONFIGS
-from moorage.scheduler.config.schema import ROOT, Partition, QueueConfig
 from moorage.scheduler.controller import Scheduler
 from moorage.web.metrics import SchedulerMetrics
 from moorage.web.statedump import state_dump
 from moorage.web.views import Views
 
 NAMESPACE = "yunikorn"
-ORACLES = CLAIMS | {oracle.name: oracle.claim for oracle in settled.ALL}
+_SETTLED = (*settled.ALL, *settled.OF_GANGS)
+ORACLES = CLAIMS | stream.CLAIMS | {oracle.name: oracle.claim for oracle in _SETTLED}
 # What is in force after a start under a broken file, with no good one saved.
-_NO_QUEUE_FILE = Partition({ROOT: QueueConfig(ROOT, is_parent=True)}, rules=())
 
 
 class SchedulerSuite(Observer):
@@ -36,6 +37,10 @@ class SchedulerSuite(Observer):
         self._random = world.random("scheduler faults")
         self._serial = 0
         self._on_next_bind: list[Callable[[Bind], object]] = []
+        batch = world.random("batch")
+        # Half the runs have gangs and guarantees, and a smaller share of plain applications.
+        self._batch = batch if batch.random() < 0.5 else None
+        self._jobs: Jobs | None = None
         self._populate()
         sizes = world.random("scheduler")
         factory = partial(Scheduler, NAMESPACE, steps=sizes.choice((7, 2000, 2000, 2000)))
@@ -50,7 +55,8 @@ class SchedulerSuite(Observer):
             "pod-resized": partial(self._edit, "Pod", self._resize),
             "rival-scheduler": partial(self._at_next_bind, self._race),
             "application-deleted": partial(self._at_next_bind, self._delete_application),
-            "reload": lambda: self._configure(generate.queue_file(self._random)),
+            "reload": lambda: self._configure(generate.queue_file(self._random, self._batch)),
+            "signal-pod-deleted": lambda: self._jobs is not None and self._jobs.delete_signal_pod(),
             "bad-reload": lambda: self._configure("partitions: [{name: default, queues: [{name: a.b}]}]"),
             "namespace-edited": partial(self._edit, "Namespace", self._annotate),
         }
@@ -59,12 +65,16 @@ class SchedulerSuite(Observer):
         world = self._world
         objects = [obj for kind in ("Pod", "Node", "Namespace") for obj in world.all(kind)]
         warm, cold = self._report(self._process.controller), self._report(self._cold_start())
-        evidence = Evidence(objects, warm, self._guard.partition() or _NO_QUEUE_FILE, cold)
-        return (oracle.judge(evidence) for oracle in settled.ALL)
+        evidence = Evidence(objects, warm, self._guard.partition() or NO_QUEUE_FILE, cold)
+        return (oracle.judge(evidence) for oracle in _SETTLED)
 
     def clear(self) -> None:
+        if self._jobs is not None:
+            self._jobs.stopped = True
+        # Signal pods are for the scheduler to remove.
         for pod in self._world.all("Pod"):
-            self._world.store.delete(pod)
+            if PodTruth(pod).stand_in != "signal":
+                self._world.store.delete(pod)
 
     def decided(self, commands: list[Command]) -> None:
         bind = next((command for command in commands if isinstance(command, Bind)), None)
@@ -77,12 +87,17 @@ class SchedulerSuite(Observer):
         for name in generate.NAMESPACES:
             self._annotate(store.create(manifests.namespace(name)))
         data = {
-            "queues.yaml": generate.queue_file(random),
+            "queues.yaml": generate.queue_file(random, self._batch),
             "health.checkInterval": random.choice(("0s", "20s")),
         }
         store.create(manifests.config_map(CONFIGS, data, namespace=NAMESPACE))
-        nodes = [store.create(generate.node(random, f"n{number}")) for number in range(random.randint(2, 6))]
-        for number in range(random.randint(5, 12)):
+        count = random.randint(1, 3) if self._batch else random.randint(2, 6)
+        nodes = [store.create(generate.node(random, f"n{number}")) for number in range(count)]
+        if self._batch is not None:
+            self._jobs = Jobs(world, [node["metadata"]["name"] for node in nodes])
+            if self._batch.random() < 0.25:
+                stream.Stream(world, NAMESPACE)
+        for number in range(random.randint(5, 12) // (3 if self._batch else 1)):
             pods = list(generate.application(random, f"app{number}"))
             if random.random() < 0.12:
                 # It was running under another scheduler, so it has no stamps.
@@ -114,10 +129,10 @@ class SchedulerSuite(Observer):
         """Return a new scheduler that is given the same objects in another order, and may write nothing."""
         scheduler, now = Scheduler(NAMESPACE), self._world.clock.now
         events: list[Event] = [
-            Upserted(stream.watch, decode(obj, stream.watch.kind.struct))
-            for stream in self._process.streams
-            for obj in self._world.all(stream.watch.kind.name)
-            if stream.selects(obj)
+            Upserted(each.watch, decode(obj, each.watch.kind.struct))
+            for each in self._process.streams
+            for obj in self._world.all(each.watch.kind.name)
+            if each.selects(obj)
         ]
         self._random.shuffle(events)
         for event in events + [Synced(watch) for watch in scheduler.watches]:
@@ -127,7 +142,11 @@ class SchedulerSuite(Observer):
         return scheduler
 
     def _edit(self, kind: str, edit: Callable[[Json], object]) -> bool:
-        objects = [obj for obj in self._world.all(kind) if kind != "Pod" or not has_ended(obj)]
+        objects = [
+            obj
+            for obj in self._world.all(kind)
+            if kind != "Pod" or not (has_ended(obj) or PodTruth(obj).stand_in)
+        ]
         if objects:
             edit(self._random.choice(objects))
         return bool(objects)

@@ -53,6 +53,10 @@ def _nothing_on_a_missing_node(evidence: Evidence) -> Iterator[Violation]:
         elif missing != entry.orphan:
             state = "is gone, but it is not" if missing else "exists, but it is"
             yield Violation(f"The node of {entry} {state} listed as an orphan", objects)
+    for hold in evidence.reported.holds:
+        if hold.node and hold.node not in evidence.nodes:
+            message = f"Room for {'/'.join(hold.app)} is held on {hold.node}, which is gone"
+            yield Violation(message, (f"Node {hold.node}",), "leaked")
     for name in evidence.reported.nodes:
         if name not in evidence.nodes:
             yield Violation(f"Node {name} is gone, but is still in the books", (f"Node {name}",))

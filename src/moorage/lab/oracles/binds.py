@@ -14,7 +14,7 @@ WITHIN_LIMITS = "within-limits"
 NO_HARM = "no-harm"
 CLAIMS = {
     WITHIN_LIMITS: "no bind takes a queue, user or node past its limit, given what had been delivered",
-    NO_HARM: "a node flap makes the scheduler delete or fail no pod",
+    NO_HARM: "no pod is failed without cause, or deleted unless it is a victim, so a node flap harms none",
 }
 
 
@@ -30,10 +30,13 @@ def judge_bind(
     others: Iterable[PodTruth],
     partition: Partition,
     namespaces: Mapping[str, Json],
+    *,
+    held: bool = False,
 ) -> Iterator[Violation]:
     """Judge the bind of `pod`, as bound, given the other pods that were known to take room.
 
-    Only stamped pods count against quotas, so it never accuses wrongly.
+    Only stamped pods count against quotas, so it never accuses wrongly. A pod whose room was `held` had its
+    quota granted then.
     """
     objects = (str(pod), f"Node {pod.node}")
     if node is None:
@@ -46,7 +49,7 @@ def judge_bind(
         used.update(neighbour.request)
     if why := misfit(pod, node, used, neighbours):
         yield Violation(f"{pod} was bound to {pod.node}, where {why}", objects)
-    if pod.stamp("queue"):
+    if pod.stamp("queue") and not held:
         payer = _payer(pod)
         sums = Sums((_payer(each), each.request) for each in running if each.ours and each.stamp("queue"))
         if excess := Quotas(partition, namespaces, [payer]).excess(sums, payer, pod.request):

@@ -57,6 +57,25 @@ class Evidence:
                 used.update(pod.request)
         return used
 
+    def taken_on(self, node: str) -> Amounts:
+        """Return what is used on a node, and what the scheduler says is held there."""
+        return sum((hold.resources for hold in self.reported.holds if hold.node == node), self.used_on(node))
+
+    def usage_with_holds(self) -> Sums:
+        sums = Sums((self.payers[pod.uid], pod.request) for pod in self.running if pod.ours)
+        for hold in self.reported.holds:
+            unstamped = [pod for pod in self.members[hold.app] if pod.uid in self.payers]
+            if speaker := self._stamped.get(hold.app) or next(iter(unstamped), None):
+                sums.add(self.payers[speaker.uid], hold.resources)
+        return sums
+
+    def in_line(self, pod: PodTruth) -> bool:
+        """Whether only quota and nodes can hold back the pod's application."""
+        speaker = self._stamped.get(pod.app) or pod
+        payer = self.payers.get(speaker.uid)
+        usable = payer is not None and bool(self.queue_file.rules) and self.is_open(payer.queue)
+        return usable and pod.reason != "UnsupportedConstraint"
+
     @cached_property
     def payers(self) -> dict[str, Payer]:
         """Who should pay for each running pod of ours, and for each waiting one that has a queue."""

@@ -78,7 +78,11 @@ class PodTruth:
         self.labels: dict[str, str] = meta.get("labels") or {}
         self.annotations: dict[str, str] = meta.get("annotations") or {}
         self.node: str = self.spec.get("nodeName") or ""
-        self.ours = self.spec.get("schedulerName") in (SCHEDULER_NAMES if under_moorage else ("yunikorn",))
+        self.owner_kind: str = (meta.get("ownerReferences") or [{}])[0].get("kind", "")
+        named = self.spec.get("schedulerName") in (SCHEDULER_NAMES if under_moorage else ("yunikorn",))
+        # To Moorage, a signal pod or a placeholder belongs to no application.
+        self.stand_in = self._stand_in() if named and under_moorage else ""
+        self.ours = named and not self.stand_in
         self.ended = self.status.get("phase") in ("Succeeded", "Failed")
         self.terminating = bool(meta.get("deletionTimestamp"))
         # It takes room.
@@ -98,9 +102,11 @@ class PodTruth:
 
     @property
     def age(self) -> tuple[str, bool, str]:
-        meta = self.obj["metadata"]
-        owners = meta.get("ownerReferences") or [{}]
-        return meta.get("creationTimestamp", ""), owners[0].get("kind") == "Pod", self.name
+        return self.obj["metadata"].get("creationTimestamp", ""), self.owner_kind == "Pod", self.name
+
+    @property
+    def reason(self) -> str:
+        return str(self.condition().get("reason", ""))
 
     @cached_property
     def app(self) -> tuple[str, str]:
@@ -162,6 +168,14 @@ class PodTruth:
             for port in container.get("ports") or ()
             if port.get("hostPort")
         ]
+
+    def _stand_in(self) -> str:
+        if self.name.startswith("moorage-signal-") and "moorage.io/signal" in self.labels:
+            return "signal"
+        marks = [self.annotations.get(f"{scope}{Y}placeholder") for scope in ("internal.", "")]
+        return "placeholder" * (
+            self.name.startswith("tg-") and "true" in [*marks, self.labels.get("placeholder")]
+        )
 
     def _size(self, container: Json) -> Amounts:
         statuses = [

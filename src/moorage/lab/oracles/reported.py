@@ -27,6 +27,7 @@ class Entry(Struct, frozen=True):
     user: str = ""
     in_flight: bool = False
     orphan: bool = False
+    preempted: bool = False
 
     def __str__(self) -> str:
         return f"Pod {self.namespace}/{self.name}"
@@ -193,6 +194,7 @@ def _entry(entry: Json, app: Json) -> Entry:
         app.get("user", ""),
         entry.get("inFlight", False),
         entry.get("orphan", False),
+        entry.get("preempted", False),
     )
 
 

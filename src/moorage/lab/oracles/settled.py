@@ -1,6 +1,6 @@
 """The oracles that hold once the cluster has settled."""
 
-from moorage.lab.oracles import allocations, totals, waiting
+from moorage.lab.oracles import allocations, gangs, totals, waiting
 
 # These need nothing but the cluster's objects and a state dump.
 OF_THE_BOOKS = (
@@ -15,3 +15,5 @@ OF_THE_BOOKS = (
     totals.NODE_TOTALS,
 )
 ALL = (*OF_THE_BOOKS, totals.METRICS, waiting.MARKS, totals.COLD_REBUILD, waiting.PROGRESS)
+# These have something to judge only where the workload has gangs or preemption.
+OF_GANGS = (gangs.HOLDS, gangs.SIGNALS)

@@ -93,7 +93,7 @@ class Store:
         change = {
             "metadata": {"annotations": annotations} if annotations else {},
             "spec": {"nodeName": node},
-            "status": {"conditions": [*others, scheduled], "nominatedNodeName": None},
+            "status": {"conditions": [*others, scheduled]},
         }
         self._put(old, merge(old, change))
 

@@ -123,9 +123,11 @@ class Gang:
         return not member.declares or member.age[0] < self.since + self.spec.timeout_seconds
 
     def must_outlive_others(self, uid: str) -> bool:
-        """Without a pod that declares the gang, its other members would run one by one."""
-        waiting = (self.members[each] for uids in self.waiting.values() for each in uids)
-        return uid == self.first.uid and not all(member.declares for member in waiting)
+        """The first pod is failed last. It has the record, and without it the others could run one by one."""
+        others = (each for uids in self.waiting.values() for each in uids if each != uid)
+        return uid == self.first.uid and any(
+            self.fails(each) or not self.members[each].declares for each in others
+        )
 
     def regated(self) -> Iterator[str]:
         """Yield the waiting pods for which `governs`, or its reason, has changed since the last call."""
