@@ -15,6 +15,7 @@ from moorage.lab.traces import TraceError
 
 _COLUMNS = (
     ("Bound", "bound", ",.0f"),
+    ("Reserved", "reservations", ".0f"),
     ("Seconds", "seconds", ".2f"),
     ("Pods/s", "pods_per_second", ",.0f"),
     ("CPU ms/pod", "cpu_ms_per_pod", ".2f"),

@@ -1,7 +1,7 @@
-"""Judges a finished run from the cluster's objects alone, with none of the scheduler's own arithmetic."""
+"""Judges a finished run from the cluster's objects, with none of the scheduler's own arithmetic."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import yaml
 
@@ -11,8 +11,14 @@ from moorage.model.quantity import format_amount, parse_resources
 Amounts = dict[str, int]
 
 
-def violations(nodes: list[Json], pods: list[Json], queues_yaml: str | None) -> list[str]:
-    """Return every limit that is exceeded, and every pod left waiting though it fits."""
+def violations(
+    nodes: list[Json], pods: list[Json], queues_yaml: str | None, reservations: Sequence[Json] = ()
+) -> list[str]:
+    """Return every limit that is exceeded, and every pod left waiting though it fits.
+
+    No object shows a reservation, so the scheduler says where they lie. Each keeps from the other pods what
+    its own pod asks for, and only if that pod waits and could run there.
+    """
     labels = {node["metadata"]["name"]: node["metadata"].get("labels", {}) for node in nodes}
     # Nodes and queues are both accounts with limits. A node has none of what it does not list.
     limits: dict[str, Amounts] = {
@@ -51,12 +57,33 @@ def violations(nodes: list[Json], pods: list[Json], queues_yaml: str | None) -> 
             held, limit = (format_amount(resource, each[resource]) for each in (amounts, limits[account]))
             found.append(f"{account} holds {held} of {resource}, over its limit of {limit}")
 
+    kept: dict[str, list[str]] = {}
+    by_uid = {pod["metadata"].get("uid"): pod for pod in waiting}
+    for reservation in reservations:
+        pod, on = by_uid.get(reservation["key"]), reservation["nodes"]
+        if pod is None or len(on) > 1:
+            found.append(f"the reservation {reservation['key']} is not one waiting pod's")
+            continue
+        request, accounts = _request(pod), [f"node {node}" for node in on]
+        if not all(node in labels and _affinity_allows(pod, labels[node]) for node in on) or any(
+            amount > limits[account][resource] for account in accounts for resource, amount in request.items()
+        ):
+            found.append(f"pod {pod['metadata']['name']} reserves a node that could never take it")
+            continue
+        accounts += {f"queue {limit['queue']}" for limit in reservation["limits"]} & {*_queues(pod)}
+        kept[reservation["key"]] = accounts
+        for account in accounts:
+            used[account].update(request)
+
     for pod in waiting:
-        request = _request(pod)
-        if any(short(queue, request) for queue in _queues(pod)):
+        request, own = _request(pod), kept.get(pod["metadata"].get("uid", ""), ())
+        # Where it is counted already, it needs nothing more.
+        more = {account: dict.fromkeys(request, 0) for account in own}
+        if any(short(queue, more.get(queue, request)) for queue in _queues(pod)):
             continue
         for node in labels:
-            if not short(f"node {node}", request) and _affinity_allows(pod, labels[node]):
+            account = f"node {node}"
+            if not short(account, more.get(account, request)) and _affinity_allows(pod, labels[node]):
                 found.append(f"pod {pod['metadata']['name']} still waits, though it fits on {node}")
                 break
     return found

@@ -14,9 +14,11 @@ from benchmarks.checks import violations
 from benchmarks.schedulers import Scheduler
 from benchmarks.workloads import Workload
 from moorage.lab import manifests
-from moorage.lab.controlplane import ControlPlane, ControlPlaneError, Process
+from moorage.lab.controlplane import ControlPlane, ControlPlaneError, Process, free_port
+from moorage.lab.controlplane.components import http_get
 from moorage.lab.demo import SCHEDULER_NAMESPACE
 from moorage.lab.kube import Kube, KubeError
+from moorage.model.commands import Json
 from moorage.model.kinds import CONFIG_MAP, NODE, POD
 
 _CONFIG_MAP = "yunikorn-configs"
@@ -42,6 +44,7 @@ class Result:
     startup_cpu_seconds: float
     peak_mib: float
     violations: list[str]
+    reservations: int = 0
 
 
 def drain(workload: Workload, scheduler: Scheduler, quiet_seconds: float) -> Result:
@@ -55,7 +58,8 @@ def drain(workload: Workload, scheduler: Scheduler, quiet_seconds: float) -> Res
         kube.create(manifests.config_map(_CONFIG_MAP, config, namespace=SCHEDULER_NAMESPACE))
         kube.create_many(workload.nodes)
         kube.create_many(workload.pods)
-        command = scheduler.command(plane)
+        listen = f"127.0.0.1:{free_port()}"
+        command = scheduler.command(plane, listen)
         version = kube.request("GET", f"{POD.path()}?limit=1")["metadata"]["resourceVersion"]
 
         started = time.monotonic()
@@ -74,13 +78,14 @@ def drain(workload: Workload, scheduler: Scheduler, quiet_seconds: float) -> Res
                 break
         peak_mib = _peak_mib(process.pid)
         binds = binds.copy()
+        reservations = _reservations(process, listen) if scheduler.has_queues else []
         process.stop()
         if len(binds) < 2:
             raise process.failure(f"bound {len(binds)} of {len(workload.pods)} pods, too few to time")
 
         pods = kube.list(POD)
         queues_yaml = kube.get(CONFIG_MAP, _CONFIG_MAP, SCHEDULER_NAMESPACE)["data"]["queues.yaml"]
-        found = violations(kube.list(NODE), pods, queues_yaml if scheduler.has_queues else None)
+        found = violations(kube.list(NODE), pods, queues_yaml if scheduler.has_queues else None, reservations)
 
     bound = sum("nodeName" in pod["spec"] for pod in pods)
     if (len(pods), bound) != (len(workload.pods), len(binds)):
@@ -98,6 +103,7 @@ def drain(workload: Workload, scheduler: Scheduler, quiet_seconds: float) -> Res
         startup_cpu_seconds=first.cpu_seconds,
         peak_mib=peak_mib,
         violations=found,
+        reservations=len(reservations),
     )
 
 
@@ -133,6 +139,13 @@ class _Watcher(threading.Thread):
             self.ending = event.decode()
         elif event:
             self._version = json.loads(event)["object"]["metadata"]["resourceVersion"]
+
+
+def _reservations(scheduler: Process, listen: str) -> list[Json]:
+    try:
+        return json.loads(http_get(f"http://{listen}/debug/fullstatedump"))["moorage"]["reservations"]
+    except OSError as error:
+        raise scheduler.failure(f"gave no state dump ({error})") from None
 
 
 def _peak_mib(pid: int) -> float:

@@ -6,22 +6,23 @@ from typing import NamedTuple
 
 import yaml
 
-from moorage.lab.controlplane import ControlPlane, binaries, free_port
+from moorage.lab.controlplane import ControlPlane, binaries
 from moorage.lab.controlplane.components import scheduler_command
 from moorage.lab.demo import SCHEDULER_NAMESPACE
 
 
 class Scheduler(NamedTuple):
     name: str
-    command: Callable[[ControlPlane], list[str | Path]]
+    # It is given an address to serve on.
+    command: Callable[[ControlPlane, str], list[str | Path]]
     has_queues: bool
 
 
-def _moorage(plane: ControlPlane) -> list[str | Path]:
-    return scheduler_command(plane, SCHEDULER_NAMESPACE, f"127.0.0.1:{free_port()}")
+def _moorage(plane: ControlPlane, listen: str) -> list[str | Path]:
+    return scheduler_command(plane, SCHEDULER_NAMESPACE, listen)
 
 
-def _kube_scheduler(plane: ControlPlane) -> list[str | Path]:
+def _kube_scheduler(plane: ControlPlane, _listen: str) -> list[str | Path]:
     config = {
         "apiVersion": "kubescheduler.config.k8s.io/v1",
         "kind": "KubeSchedulerConfiguration",

@@ -17,6 +17,7 @@ NODES = [
     manifests.node("gpu", cpu=8, extended={GPU: 1}, labels={GPU_MODEL: "T4"}),
 ]
 QUEUES = Workload([], [], [{"name": "a", "resources": {"max": {"vcore": 4}}, "queues": [{"name": "b"}]}])
+FITS = "pod little still waits, though it fits on small"
 
 
 def a_pod(name, node="", model="", **options):
@@ -45,6 +46,23 @@ def a_pod(name, node="", model="", **options):
 )
 def test_the_checks_find_each_kind_of_fault_and_no_other(pods, expected):
     assert violations(NODES, pods, QUEUES.queues_yaml()) == expected
+
+
+@pytest.mark.parametrize(
+    ("cores", "key", "expected"),
+    [
+        (2, "large", []),
+        (1, "large", ["pod large still waits, though it fits on small"]),
+        (3, "large", ["pod large reserves a node that could never take it", FITS]),
+        (2, "running", ["the reservation running is not one waiting pod's", FITS]),
+    ],
+)
+def test_a_reservation_excuses_a_waiting_pod_only_if_it_is_sound(cores, key, expected):
+    pods = [a_pod("running", "small"), a_pod("large", cpu=cores), a_pod("little")]
+    for pod in pods:
+        pod["metadata"]["uid"] = pod["metadata"]["name"]
+
+    assert violations(NODES[:1], pods, None, [{"key": key, "nodes": {"small": {}}, "limits": []}]) == expected
 
 
 def test_the_uniform_workload_has_the_stated_shape():
