@@ -70,3 +70,9 @@ def test_the_table_shows_each_queue_against_its_nearest_maximum():
 
     assert " ".join(screen.get().splitlines()[-1].split()) == "[red] 1 2 3 2500m 1 - #####..........."
     assert board.line(root) == "root.[red] 2 running, 3 waiting"
+
+
+def test_held_room_is_not_shown_as_running_pods():
+    root = board.read(b'{"queuename": "root", "allocatedResource": {"pods": 5}, "heldResource": {"pods": 4}}')
+
+    assert board.line(root) == "root 1 running, 0 waiting"

@@ -63,6 +63,7 @@ def test_the_demo_flows_and_the_folder_can_be_started_again_after_a_kill(tmp_pat
     with Up(tmp_path, *options, "--nodes", 3) as first:
         first.says(re.escape(f"export KUBECONFIG='{folder}/kubeconfig'"))
         first.says(r"root\.etl [1-9]\d* running")
+        first.says(r"Gangs: [1-9]\d* started")
         assert "in use by another cluster" in refusal("--dir", folder, "--listen", "127.0.0.1:0")
         with client(folder) as kube:
             eventually(lambda: any(job["status"].get("succeeded") for job in kube.list(demo.JOB)), timeout=60)

@@ -1,8 +1,10 @@
 """The scheduler's queues as `moorage up` shows them: a table on a terminal, a line elsewhere."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 import msgspec
+from prometheus_client.parser import text_string_to_metric_families
 from rich import box
 from rich.table import Table
 from rich.text import Text
@@ -10,6 +12,7 @@ from rich.text import Text
 from moorage.model.quantity import format_amount
 
 QUEUES_PATH = "/ws/v1/partition/default/queues"
+METRICS_PATH = "/metrics"
 _BAR_WIDTH = 16
 
 Amounts = dict[str, int] | None
@@ -20,11 +23,16 @@ class QueueView(msgspec.Struct, rename="camel"):
 
     queuename: str
     allocated_resource: Amounts = None
+    held_resource: Amounts = None
     pending_resource: Amounts = None
     guaranteed_resource: Amounts = None
     max_resource: Amounts = None
     running_apps: int = 0
     children: list["QueueView"] | None = None
+
+    @property
+    def running_pods(self) -> int:
+        return _get(self.allocated_resource, "pods") - _get(self.held_resource, "pods")
 
     def walk(self, depth: int = 0) -> Iterator[tuple[int, "QueueView"]]:
         yield depth, self
@@ -53,7 +61,7 @@ def table(root: QueueView, *, ascii_only: bool = False) -> Table:
         shown.add_row(
             Text("  " * depth + queue.queuename.rpartition(".")[2]),
             str(queue.running_apps),
-            str(_get(queue.allocated_resource, "pods")),
+            str(queue.running_pods),
             str(_get(queue.pending_resource, "pods")),
             format_amount("vcore", cores),
             _limit(queue.guaranteed_resource),
@@ -65,10 +73,26 @@ def table(root: QueueView, *, ascii_only: bool = False) -> Table:
 
 def line(root: QueueView) -> str:
     return "; ".join(
-        f"{queue.queuename} {_get(queue.allocated_resource, 'pods')} running, "
-        f"{_get(queue.pending_resource, 'pods')} waiting"
+        f"{queue.queuename} {queue.running_pods} running, {_get(queue.pending_resource, 'pods')} waiting"
         for _, queue in root.walk()
         if not queue.children
+    )
+
+
+def gangs(metrics: bytes) -> str:
+    """Sum up gangs, reservations and preemption."""
+    lines = "\n".join(line for line in metrics.decode().splitlines() if line.startswith("moorage_"))
+    counts = Counter(
+        {
+            sample.labels.get("state", sample.name): int(sample.value)
+            for family in text_string_to_metric_families(lines)
+            for sample in family.samples
+        }
+    )
+    return (
+        f"Gangs: {counts['started'] + counts['completed']} started, {counts['waiting']} waiting. "
+        f"Reservations: {counts['moorage_reservations']}. "
+        f"Pods preempted: {counts['moorage_preemptions_total']}."
     )
 
 

@@ -24,20 +24,22 @@ _CONFIG_MAP = "yunikorn-defaults"
 _ACTIVE_JOBS_PER_QUEUE = 3
 _KEEP_FINISHED_SECONDS = 5
 _MAX_PODS_PER_JOB = 16
+_REPLACE_VICTIMS = {"action": "Ignore", "onPodConditions": [{"type": "DisruptionTarget"}]}
 
 
 class Team(NamedTuple):
-    """A leaf queue, its share of the cluster in eighths, and the size of its pods."""
+    """A leaf queue, its share of the cluster in eighths, its pods' size, and how often a Job is a gang."""
 
     queue: str
     guaranteed: int
     maximum: int
     pod_cores: int
+    gangs: float = 0
 
 
 TEAMS = (
-    Team("root.etl", guaranteed=3, maximum=5, pod_cores=2),
-    Team("root.ml.train", guaranteed=2, maximum=4, pod_cores=4),
+    Team("root.etl", guaranteed=3, maximum=5, pod_cores=2, gangs=0.25),
+    Team("root.ml.train", guaranteed=2, maximum=4, pod_cores=4, gangs=1),
     Team("root.ml.tune", guaranteed=1, maximum=2, pod_cores=1),
     Team("root.adhoc", guaranteed=1, maximum=2, pod_cores=1),
 )
@@ -120,15 +122,20 @@ class Demo:
         most = min(_MAX_PODS_PER_JOB, _cores(self._nodes, team.maximum) // team.pod_cores)
         pods = self._random.randint(max(1, most // 4), max(1, most * 3 // 4))
         labels = {_OURS: team.queue}
+        memory = f"{team.pod_cores * self._random.randint(1, GIB_PER_CORE)}Gi"
+        annotations = {RUN_SECONDS: str(self._random.randint(5, 15))}
+        if self._random.random() < team.gangs:
+            group = manifests.task_group("workers", pods, cpu=team.pod_cores, memory=memory)
+            annotations |= manifests.gang(group, member_of="workers")
         pod = manifests.pod(
             "",
             namespace="",
             cpu=team.pod_cores,
-            memory=f"{team.pod_cores * self._random.randint(1, GIB_PER_CORE)}Gi",
+            memory=memory,
             queue=team.queue,
             app=name,
             labels=labels,
-            annotations={RUN_SECONDS: str(self._random.randint(5, 15))},
+            annotations=annotations,
         )
         return {
             "apiVersion": JOB.api_version,
@@ -138,6 +145,7 @@ class Demo:
                 "parallelism": pods,
                 "completions": pods,
                 "backoffLimit": 0,
+                "podFailurePolicy": {"rules": [_REPLACE_VICTIMS]},
                 "ttlSecondsAfterFinished": _KEEP_FINISHED_SECONDS,
                 "template": {"metadata": pod["metadata"], "spec": pod["spec"]},
             },

@@ -81,8 +81,11 @@ def _show(console: Console, plane: ControlPlane, url: str, workload: demo.Demo |
             try:
                 root = board.read(http_get(url + board.QUEUES_PATH))
                 picture.append(
-                    board.table(root, ascii_only=console.options.ascii_only) if live else board.line(root)
+                    board.table(root, ascii_only=console.options.ascii_only)
+                    if live
+                    else f"{board.line(root)}."
                 )
+                picture.append(board.gangs(http_get(url + board.METRICS_PATH)))
             except OSError as error:
                 troubles.append(f"The scheduler does not answer: {error}")
             if live:
