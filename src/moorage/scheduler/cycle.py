@@ -44,7 +44,7 @@ class Cycle:
         self._signals = Signals(books, upkeep.review, notices)
         self._recording = Recording(books, upkeep.review)
         self._reserver = Reserver(books, reservations, finder, line)
-        self.preemptor = Preemptor(books, finder, line, notices)
+        self.preemptor = Preemptor(books, finder, reservations, line, notices)
         self._claims = Claims(books, finder, reservations, self._launch, self.preemptor.lose)
         self.reasons = Reasons(books, finder, reservations, self._demand, self._seating.is_stalled)
         self._conditions = Conditions(books, self.reasons, upkeep.review)
@@ -114,7 +114,7 @@ class Cycle:
         if task is not None and isinstance(outcome.command, Bind) and outcome.result is Result.SUCCEEDED:
             self.books.gangs.landed(task)
         self.binder.answered(outcome, task, now)
-        self.preemptor.evictions.answered(outcome)
+        self.preemptor.evictions.answered(outcome, now)
         self._upkeep.answered(outcome, task, now)
 
     def _attend(self, effort: Effort) -> bool:

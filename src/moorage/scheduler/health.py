@@ -118,4 +118,4 @@ def _node_totals(node: NodeAccount) -> tuple[object, ...]:
 
 
 def _usage(usage: Usage) -> tuple[object, ...]:
-    return usage.used, usage.held, usage.promised, usage.leaving, usage.evicted
+    return usage.used, usage.held, usage.promised, usage.leaving, usage.evicted, usage.stuck

@@ -39,9 +39,11 @@ class Tenure(IntEnum):
     ORDINARY = 0
     # A DaemonSet's pod or a static one: it stays as long as its node.
     FIXED = 1
-    LEAVING = 2
+    # Long past its grace period. Nobody should wait for its room, but it does its queue no good.
+    STUCK = 2
+    LEAVING = 3
     # Leaving because we preempted it.
-    EVICTED = 3
+    EVICTED = 4
 
 
 class Charge(Struct, frozen=True, gc=False):
@@ -68,7 +70,7 @@ class AccountKey(NamedTuple):
 
 
 class Usage:
-    __slots__ = ("evicted", "held", "leaving", "promised", "used")
+    __slots__ = ("evicted", "held", "leaving", "promised", "stuck", "used")
 
     def __init__(self) -> None:
         self.used: Amounts = {}
@@ -77,6 +79,7 @@ class Usage:
         self.promised: Amounts = {}
         self.leaving: Amounts = {}
         self.evicted: Amounts = {}
+        self.stuck: Amounts = {}
 
     def projected(self, resource: str) -> int:
         """Return what will be used once the pods that are leaving have gone."""
@@ -148,7 +151,11 @@ class _Tab:
 _NO_ACCOUNT = Account()
 _NO_NODE = NodeAccount()
 _STAGE_PARTS = {Stage.HELD: ("held",), Stage.PROMISED: ("promised",)}
-_TENURE_PARTS = {Tenure.LEAVING: ("leaving",), Tenure.EVICTED: ("leaving", "evicted")}
+_TENURE_PARTS = {
+    Tenure.STUCK: ("stuck",),
+    Tenure.LEAVING: ("leaving",),
+    Tenure.EVICTED: ("leaving", "evicted"),
+}
 
 
 def app_key(app: str) -> AccountKey:
@@ -269,7 +276,7 @@ class Ledger:
             adjust(getattr(node, part), charge.resources, sign)
         if charge.payer is None:
             adjust(node.foreign, charge.resources, sign)
-        if charge.tenure is Tenure.FIXED:
+        if charge.tenure in (Tenure.FIXED, Tenure.STUCK):
             adjust(node.fixed, charge.resources, sign)
         for port in charge.ports:
             node.ports.count(port, sign)

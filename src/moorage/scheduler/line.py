@@ -257,8 +257,15 @@ class Line:
 
     def first_sleepers(self) -> list[Batch]:
         """Return the batch at the head of each waitlist, in the order of their turns."""
-        waitlists = (waitlist for each in self._waitlists.values() for waitlist in each.values())
-        heads = [waitlist.cohorts.first().batches.first() for waitlist in waitlists]
+        heads = [
+            cohort.batches.first()
+            for each in self._waitlists.values()
+            for waitlist in each.values()
+            # Waiters of every size share a wait for a place among the applications.
+            for cohort in (
+                waitlist.cohorts.leaves() if waitlist.blocker.slots else [waitlist.cohorts.first()]
+            )
+        ]
         return sorted(heads, key=lambda batch: (self.turn_of(batch.home), batch.first().rank))
 
     def turn_of(self, home: Home) -> list[Rank]:

@@ -94,6 +94,8 @@ def read_pod(pod: Pod, scheduler_names: Collection[str], shapes: Shapes) -> PodF
     """Return None for a pod that neither takes room nor waits for us."""
     meta, spec = pod.metadata, pod.spec
     ours, bound = spec.scheduler_name in scheduler_names, bool(spec.node_name)
+    if pod.ended and ours and not bound and (stand_in := read_stand_in(meta)) and stand_in.signal:
+        return _spent_signal(pod, shapes)
     if pod.ended or not (bound or (ours and not spec.scheduling_gates and not meta.deletion_timestamp)):
         return None
     common = (
@@ -143,6 +145,14 @@ def read_pod(pod: Pod, scheduler_names: Collection[str], shapes: Shapes) -> PodF
         ignored_preferences=ignored_preferences(spec),
         may_preempt=spec.preemption_policy != "Never",
         nominated=pod.status.nominated_node_name,
+    )
+
+
+def _spent_signal(pod: Pod, shapes: Shapes) -> PodFacts:
+    """It must go, to free its name for the next."""
+    meta, spent = pod.metadata, StandIn(signal=True, spent=True)
+    return PodFacts(
+        meta.uid, meta.namespace, meta.name, meta.resource_version, 0, "", shapes.of(pod), 0, "", (), 0, spent
     )
 
 

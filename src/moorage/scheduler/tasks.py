@@ -30,12 +30,14 @@ class Task(Struct, gc=False):
     doomed: bool = False
     # It is long past its grace period, so nobody should wait for its room.
     stuck: bool = False
+    # The API server would not let us evict it, so for a while we choose others.
+    immune: bool = False
 
     @property
     def tenure(self) -> Tenure:
         pod = self.pod
         if self.stuck:
-            return Tenure.FIXED
+            return Tenure.STUCK
         if self.doomed or (pod.deadline and pod.disrupted):
             return Tenure.EVICTED
         if pod.deadline or pod.stand_in:

@@ -1,9 +1,11 @@
 """Holds, promises and reservations, for the REST API."""
 
+from collections import Counter
+
 from moorage.model.commands import Json
 from moorage.scheduler.books import Books
 from moorage.scheduler.gangs.gang import Gang
-from moorage.scheduler.gangs.record import State, slots_of
+from moorage.scheduler.gangs.record import slots_of
 from moorage.scheduler.ledger import Stage, Usage
 from moorage.scheduler.reservations.table import Reservation
 from moorage.scheduler.resources import Amounts, adjust
@@ -50,14 +52,14 @@ def gang_view(gang: Gang) -> Json:
 
 
 def placeholder_data(gang: Gang) -> list[Json]:
-    """YuniKorn's summary. A slot that has closed counts as replaced, unless the gang never started."""
-    still_open = [gang.group_at[slot] for slot in slots_of(gang.open)]
-    closed_as = "timedout" if gang.state >= State.SOFT else "replaced"
-    return [
-        {"taskGroupName": group.name, "count": group.min_member, "minResource": dict(group.resources)}
-        | ({closed_as: closed} if (closed := group.min_member - still_open.count(group.name)) else {})
-        for group in gang.spec.groups
-    ]
+    """YuniKorn's summary. After a restart, a slot that timed out counts as replaced."""
+    unused = Counter(gang.group_at[slot] for slot in slots_of(gang.open)) + gang.timed_out
+    data = []
+    for group in gang.spec.groups:
+        closed = {"replaced": group.min_member - unused[group.name], "timedout": gang.timed_out[group.name]}
+        head = {"taskGroupName": group.name, "count": group.min_member, "minResource": dict(group.resources)}
+        data.append(head | {name: count for name, count in closed.items() if count})
+    return data
 
 
 def reservation_view(reservation: Reservation) -> Json:

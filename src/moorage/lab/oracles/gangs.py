@@ -49,7 +49,7 @@ class GangTruth:
         if self.state != "Waiting":
             return Counter()
         needed = Counter(self._slots[: None if self.group_of(self.first) == "" else -1])
-        bound = (pod for pod in self.pods if pod.node and not pod.terminating and not record_of(pod))
+        bound = (pod for pod in self.pods if pod.node and not pod.terminating)
         return needed - Counter(name for pod in bound if (name := self.group_of(pod)) is not None)
 
     def declared(self, name: str) -> PodTruth:

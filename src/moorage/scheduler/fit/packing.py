@@ -69,6 +69,8 @@ class Packer:
         for port, users in self._ports:
             if any(map(port.clashes, shape.ports)):
                 allowed = allowed & ~users
+        if beside and any(port.clashes(other) for port in beside.ports for other in shape.ports):
+            allowed = allowed & False
         places = allowed * (1 if shape.ports else _MANY)
         for resource, amount in shape.resources:
             if resource not in self._room or amount >= 2**63:

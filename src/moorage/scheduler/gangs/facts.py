@@ -25,6 +25,8 @@ class StandIn(Struct, frozen=True, gc=False):
     # Of a placeholder.
     app: str = ""
     group: str = ""
+    # A signal pod that has ended.
+    spent: bool = False
 
 
 def read_gang(meta: Metadata) -> GangFacts | None:

@@ -7,6 +7,7 @@ closed for good. While the gang is started, each open slot is taken by a bind in
     Waiting -> Soft or Failed           the timeout comes first
 """
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
@@ -87,6 +88,10 @@ class Gang:
         self.taken: dict[int, str] = {}
         # The slot whose node was chosen with this member in mind.
         self.meant: dict[str, int] = {}
+        # The slots that have had a member, as a mask.
+        self.met = 0
+        # For display: the slots that closed unused, by group.
+        self.timed_out: Counter[str] = Counter()
         self.members: dict[str, Member] = {}
         self.waiting: dict[str | None, dict[str, None]] = {name: {} for name in (None, *self.shapes)}
         self.present: Tally[str] = Tally()
@@ -167,6 +172,7 @@ class Gang:
             if each.slot is not None and each.slot in self.nodes:
                 if step > 0:
                     self.taken[each.slot] = uid
+                    self.met |= 1 << each.slot
                 elif self.taken.get(each.slot) == uid:
                     del self.taken[each.slot]
                 self._file(each.slot)
@@ -227,6 +233,7 @@ class Gang:
 
     def end(self, state: State) -> None:
         self.state = state
+        self.timed_out.update(self.group_at[slot] for slot in slots_of(self.open) if slot not in self.taken)
         self.close(slots_of(self.open))
 
     def withdraw(self) -> None:
@@ -246,7 +253,11 @@ class Gang:
         return record if self.owns(record) else None
 
     def merge(self, record: Record) -> None:
-        self.since = min(filter(None, (self.since, record.since)), default=0)
+        # A start can put the clock back, so what a waiting gang knew of it does not count after one.
+        if (record.state is State.WAITING) == (self.state is State.WAITING):
+            self.since = min(filter(None, (self.since, record.since)), default=0)
+        elif self.state is State.WAITING:
+            self.since = record.since
         if used := self.open & ~record.open:
             self.close(slots_of(used))
         if record.state > max(self.state, State.STARTED):
@@ -267,7 +278,10 @@ class Gang:
         still_open = self.open if slot is None else self.open & ~(1 << slot)
         state = self.state if still_open else max(self.state, State.COMPLETED)
         nodes = self.held_nodes(still_open) if uid == self.first.uid else ()
-        return annotation(Record(self.identity, self.spec.layout, state, self.since, still_open, nodes), uid)
+        met = self.met & still_open
+        return annotation(
+            Record(self.identity, self.spec.layout, state, self.since, still_open, nodes, met), uid
+        )
 
     def held_nodes(self, mask: int) -> tuple[str, ...]:
         return storable([self.nodes[slot] for slot in slots_of(mask)] if self.nodes else [])

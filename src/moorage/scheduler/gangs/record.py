@@ -42,6 +42,11 @@ class Record(Struct, frozen=True, gc=False):
     open: int
     # The nodes held or promised for the open slots, in order. Only the first pod has them.
     nodes: tuple[str, ...] = ()
+    # Only a bind has this: the open slots whose members existed, and may have been bound since.
+    met: int = 0
+
+
+_Mask = Annotated[str, Meta(pattern="^[0-9a-f]+$", max_length=MAX_MEMBERS)]
 
 
 class _Stored(Struct, omit_defaults=True):
@@ -52,7 +57,8 @@ class _Stored(Struct, omit_defaults=True):
     layout: str
     state: Literal["Waiting", "Started", "Completed", "Soft", "Failed"]
     since: Annotated[int, Meta(ge=0, lt=2**40)]
-    open: Annotated[str, Meta(pattern="^[0-9a-f]+$", max_length=MAX_MEMBERS)]
+    open: _Mask
+    met: _Mask = "0"
     nodes: Annotated[
         list[tuple[str, Annotated[int, Meta(ge=1, le=MAX_MEMBERS)]]], Meta(max_length=_MAX_RUNS)
     ] = []
@@ -64,18 +70,22 @@ _DECODER = msgspec.json.Decoder(_Stored)
 def read_record(text: str, uid: str) -> Record | None:
     try:
         stored = _DECODER.decode(text)
-    except msgspec.DecodeError:
+    except (msgspec.DecodeError, RecursionError):
         return None
     if stored.pod != uid or sum(count for _, count in stored.nodes) > MAX_MEMBERS + 1:
         return None
     nodes = tuple(name for name, count in stored.nodes for _ in range(count))
     state = State[stored.state.upper()]
-    return Record(stored.gang, stored.layout, state, stored.since, int(stored.open, 16), nodes)
+    return Record(
+        stored.gang, stored.layout, state, stored.since, int(stored.open, 16), nodes, int(stored.met, 16)
+    )
 
 
 def annotation(record: Record, uid: str) -> dict[str, str]:
     fields = {"v": 1, "pod": uid, "gang": record.gang, "layout": record.layout}
     fields |= {"state": record.state.name.title(), "since": record.since, "open": f"{record.open:x}"}
+    if record.met:
+        fields["met"] = f"{record.met:x}"
     if record.nodes:
         fields["nodes"] = _runs(record.nodes)
     return {RECORD: msgspec.json.encode(fields).decode()}

@@ -2,7 +2,9 @@
 
 from collections import Counter
 from collections.abc import Callable
+from functools import reduce
 from math import ceil
+from operator import or_
 
 from moorage.scheduler.applications import Applications
 from moorage.scheduler.containers import Backlog, Heap
@@ -122,13 +124,26 @@ class Gangs:
             self._adopt(gang, [task.pod for task in tasks], running=bool(declarers[0].node))
         for task in tasks:
             gang.set_member(task.pod.uid, self._member(gang, task))
+        # A record that was patched in is the last word. Without one, binds tell of members that are gone now.
+        shown = gang.first_record
+        if (
+            gang.state is State.STARTED
+            and kept is None
+            and (shown is None or shown.met or shown.state is State.WAITING)
+        ):
+            self._close_for_absent(gang, reduce(or_, (record.met for record in records), 0))
         return gang
 
+    def _close_for_absent(self, gang: Gang, met: int) -> None:
+        waiting = Counter({group: len(uids) for group, uids in gang.waiting.items()})
+        for slot in slots_of(met & gang.open):
+            waiting[gang.group_at[slot]] -= 1
+            if waiting[gang.group_at[slot]] < 0:
+                gang.close([slot])
+
     def _adopt(self, gang: Gang, pods: list[PodFacts], *, running: bool) -> None:
-        """Count in what another scheduler has done for the gang: bound members, and placeholders."""
-        bound = Counter(
-            gang.group_of(pod) for pod in pods if pod.node and not (pod.deadline or _record_of(pod))
-        )
+        """Count in members that run already, as when a driver is replaced, and YuniKorn's placeholders."""
+        bound = Counter(gang.group_of(pod) for pod in pods if pod.node and not pod.deadline)
         rooms: dict[str, list[str]] = {}
         for uid in sorted(self.placeholders.get(gang.app, ())):
             pod = self._tasks[uid].pod

@@ -5,6 +5,7 @@ All of this comes before the line, and reservations do not bind it.
 
 from collections.abc import Iterator
 from itertools import islice
+from math import ceil
 
 from moorage.model.commands import Notify
 from moorage.scheduler.binding import Binder
@@ -44,8 +45,10 @@ class Seating:
         seats = gang.seats
         gang.meant = {seat.uid: seat.slot for seat in seats if seat.uid}
         gang.start({seat.slot: node for seat, node in zip(seats, plan, strict=True)})
-        gang.checked = True
+        gang.checked, gang.met = True, sum(1 << slot for slot in gang.meant.values())
         self._books.gangs.start_clock(gang, now)
+        # However long it has waited, its absent members get half the timeout to come.
+        gang.since = max(gang.since, ceil(now) - gang.spec.timeout_seconds // 2)
         message = f"Room is held for all {len(seats)} members of the gang, on {len(set(plan))} node(s)"
         self._notices.append(Notify(gang.first.ref, "GangScheduling", message))
 
@@ -94,6 +97,10 @@ class Seating:
         apps = list(self.deadlines.pop_until(now))
         for app in apps:
             gang = self._books.gangs.by_app[app]
+            if gang.state is State.STARTED and any(uid in self.members for uid in gang.seat_index):
+                # Members that are here get their holds first.
+                self.deadlines.set(app, now + 1)
+                continue
             if gang.state is State.STARTED:
                 state, outcome = (
                     State.COMPLETED,

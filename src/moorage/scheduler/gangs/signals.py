@@ -124,7 +124,7 @@ class Signals:
     def chore(self, task: Task, now: float) -> Patch | Delete | None:
         pod = task.pod
         app = self._app_of.get((pod.namespace, pod.name))
-        if app is None or pod.node:
+        if app is None or pod.node or (pod.stand_in and pod.stand_in.spent):
             return None if pod.deadline else Delete(pod.ref)
         if pod.condition is not None and pod.condition.reason == UNSCHEDULABLE:
             return None

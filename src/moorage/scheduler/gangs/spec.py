@@ -22,9 +22,17 @@ PARAMETERS = PREFIX + "schedulingPolicyParameters"
 MAX_MEMBERS = 5000
 DEFAULT_TIMEOUT_SECONDS = 900
 _PLACEMENT = ("nodeSelector", "tolerations", "affinity", "topologySpreadConstraints")
-_FIELDS = {
-    name.lower(): name for name in ("name", "minMember", "minResource", "labels", "annotations", *_PLACEMENT)
-}
+_FIELDS = ("name", "minMember", "minResource", "labels", "annotations", *_PLACEMENT)
+_MAPS = ("minResource", "labels", "annotations", "nodeSelector", "matchLabels")
+_NESTED = """
+    key operator value values effect tolerationSeconds nodeAffinity podAffinity podAntiAffinity
+    weight preference requiredDuringSchedulingIgnoredDuringExecution
+    preferredDuringSchedulingIgnoredDuringExecution nodeSelectorTerms matchExpressions matchFields
+    matchLabels matchLabelKeys mismatchLabelKeys podAffinityTerm labelSelector namespaces namespaceSelector
+    topologyKey maxSkew minDomains whenUnsatisfiable nodeAffinityPolicy nodeTaintsPolicy
+"""
+_SPELLINGS = {name.lower(): name for name in (*_FIELDS, *_NESTED.split())}
+_MAX_PROBLEMS = 10
 
 
 class TaskGroup(Struct, frozen=True):
@@ -93,8 +101,10 @@ def _read_groups(text: str, problems: list[str]) -> tuple[TaskGroup, ...]:
 
 
 def _read_group(written: dict[str, Any], problems: list[str]) -> TaskGroup:
-    fields = {_FIELDS.get(key.lower(), key): value for key, value in written.items() if value is not None}
-    if unknown := [key for key in fields if key.lower() not in _FIELDS]:
+    unknown: list[str] = []
+    fields = _as_go_reads(written, unknown)
+    unknown += [key for key in fields if key not in (*_FIELDS, *unknown)]
+    if unknown and len(problems) < _MAX_PROBLEMS:
         problems.append(f"A task group has fields that mean nothing: {', '.join(unknown)[:200]}")
     group = msgspec.convert(fields, _Written)
     if not group.name:
@@ -103,7 +113,7 @@ def _read_group(written: dict[str, Any], problems: list[str]) -> TaskGroup:
         raise ValueError("minMember must be above zero")
     if group.min_resource is None:
         raise ValueError("it has no minResource")
-    requests = {name: str(amount) for name, amount in group.min_resource.items() if name != "pods"}
+    requests = {name: str(amount).strip() for name, amount in group.min_resource.items() if name != "pods"}
     amounts = {"pods": 1}
     for name, text in requests.items():
         try:
@@ -111,11 +121,16 @@ def _read_group(written: dict[str, Any], problems: list[str]) -> TaskGroup:
         except QuantityError as error:
             raise ValueError(f"{name}: {error}") from None
     placement = {key: fields[key] for key in _PLACEMENT if key in fields}
+    spec = msgspec.convert(placement, PodSpec)
+    # No API server has checked any of this.
+    affinity = spec.affinity.node_affinity if spec.affinity else None
+    if affinity is not None and not all(0 <= each.weight <= 100 for each in affinity.preferred):
+        raise ValueError("the weight of a preferred node affinity must be from 1 to 100")
     return TaskGroup(
         group.name,
         group.min_member,
         frozen(in_queue_terms(amounts)),
-        msgspec.convert(_without_nulls(placement), PodSpec),
+        spec,
         requests,
         placement,
         group.labels,
@@ -123,11 +138,20 @@ def _read_group(written: dict[str, Any], problems: list[str]) -> TaskGroup:
     )
 
 
-def _without_nulls(value: Any) -> Any:
-    """Go writes an absent list or map as null."""
-    if isinstance(value, dict):
-        return {key: _without_nulls(part) for key, part in value.items() if part is not None}
-    return [_without_nulls(part) for part in value] if isinstance(value, list) else value
+def _as_go_reads(value: Any, unknown: list[str], *, is_map: bool = False) -> Any:
+    """Go takes null for absent, and ignores the case of a field's name, though not that of a map's key."""
+    if isinstance(value, list):
+        return [_as_go_reads(part, unknown) for part in value]
+    if not isinstance(value, dict):
+        return value
+    read = {}
+    for key, part in value.items():
+        name = key if is_map else _SPELLINGS.get(key.lower())
+        if name is None:
+            unknown.append(key)
+        elif part is not None:
+            read[name] = _as_go_reads(part, unknown, is_map=name in _MAPS)
+    return read
 
 
 def _read_parameters(text: str, problems: list[str]) -> tuple[bool, int]:
@@ -137,7 +161,7 @@ def _read_parameters(text: str, problems: list[str]) -> tuple[bool, int]:
             hard = parameter.endswith("Hard")
         elif match := re.fullmatch(r"placeholderTimeoutInSeconds=\+?([0-9]{1,18})", parameter):
             timeout = int(match[1]) or DEFAULT_TIMEOUT_SECONDS
-        elif len(problems) < 10:
+        elif len(problems) < _MAX_PROBLEMS:
             problems.append(
                 f"{parameter[:80]!r} in {PARAMETERS} has no effect: "
                 "use placeholderTimeoutInSeconds=N and gangSchedulingStyle=Soft or Hard"

@@ -89,7 +89,7 @@ class Costs:
         task, charge = books.tasks.get(key), books.ledger.charges.get(key)
         if task is None or charge is None or charge.payer is None or charge.stage is not Stage.BOUND:
             return None
-        if charge.tenure is not Tenure.ORDINARY:
+        if charge.tenure is not Tenure.ORDINARY or task.immune:
             return None
         pod, app = task.pod, books.apps.by_key[charge.payer.app]
         opted_out = (

@@ -18,6 +18,9 @@ from moorage.scheduler.writes import MAX_MESSAGE, timestamp
 
 # A pod that outstays its grace period by this much is on a dead node, or has a finalizer.
 STUCK_SECONDS = 120.0
+IMMUNE_SECONDS = 600.0
+# No connection, a stale pod, too many requests.
+_PASSING = (0, 404, 409, 429)
 
 
 class Ruling(Enum):
@@ -27,7 +30,7 @@ class Ruling(Enum):
 
 
 class _Case:
-    __slots__ = ("doubted", "hear", "owner", "sent", "victim", "why")
+    __slots__ = ("doubted", "hear", "owner", "refused_since", "sent", "victim", "why")
 
     def __init__(self, victim: Victim, owner: str, why: str, hear: Callable[[Victim, float], Ruling]) -> None:
         self.victim = victim
@@ -37,6 +40,7 @@ class _Case:
         # The last delete that may have landed, and whether one for that version went unanswered.
         self.sent: Delete | None = None
         self.doubted = False
+        self.refused_since: float | None = None
 
 
 class Evictions:
@@ -47,6 +51,7 @@ class Evictions:
         self._cases: dict[str, _Case] = {}
         self._by_owner: dict[str, dict[str, None]] = {}
         self._overdue: Heap[str] = Heap()
+        self._immune: Heap[str] = Heap()
         self.count = 0
 
     def doom(self, victim: Victim, owner: str, why: str, hear: Callable[[Victim, float], Ruling]) -> None:
@@ -69,6 +74,7 @@ class Evictions:
             self._overdue.set(uid, task.pod.deadline + STUCK_SECONDS)
         elif task is None:
             self._overdue.discard(uid)
+            self._immune.discard(uid)
         if uid in self._cases and (task is None or task.pod.deadline):
             case = self._close(uid)
             if task is not None:
@@ -77,21 +83,32 @@ class Evictions:
                 self.count += 1
                 self._notices.append(Notify(case.sent.target, "Preempted", case.why))
 
-    def answered(self, outcome: Outcome) -> None:
+    def answered(self, outcome: Outcome, now: float) -> None:
         case = self._cases.get(outcome.command.target.uid)
         if case is not None and outcome.command is case.sent:
             case.doubted = case.doubted or outcome.result is Result.UNKNOWN
             if outcome.result is Result.REFUSED and not case.doubted:
                 case.sent = None
+        if case is not None and outcome.result is Result.REFUSED and outcome.status not in _PASSING:
+            case.refused_since = case.refused_since or now
+            task = self._books.tasks[case.victim.key]
+            if now >= case.refused_since + STUCK_SECONDS and not self._is_sent(task):
+                task.immune = True
+                self._immune.set(task.pod.uid, now + IMMUNE_SECONDS)
+                self._spare(task)
 
     def expire(self, now: float) -> None:
         for uid in self._overdue.pop_until(now):
             task = self._books.tasks[uid]
             task.stuck = True
             self._books.touch(task)
+        for uid in self._immune.pop_until(now):
+            task = self._books.tasks[uid]
+            task.immune = False
+            self._books.touch(task)
 
     def next_wakeup(self) -> float | None:
-        return self._overdue.first_rank() if self._overdue else None
+        return min((heap.first_rank() for heap in (self._overdue, self._immune) if heap), default=None)
 
     def chore(self, task: Task, now: float) -> Patch | Delete | None:
         pod, case = task.pod, self._cases.get(task.pod.uid)

@@ -16,6 +16,7 @@ from moorage.scheduler.preemption.costs import Victim
 from moorage.scheduler.preemption.trial import Trial
 from moorage.scheduler.queues import Queue
 from moorage.scheduler.resources import Resources
+from moorage.scheduler.waiters import Waiter
 
 
 class Terms(NamedTuple):
@@ -30,6 +31,7 @@ class Terms(NamedTuple):
 class Laws:
     def __init__(self, books: Books, trial: Trial, now: float) -> None:
         self._queues = books.queues.by_path
+        self._ledger = books.ledger
         self._trial = trial
         self.now = now
         waiter = trial.waiter
@@ -63,11 +65,18 @@ class Laws:
     def surplus(self, terms: Terms, resource: str) -> float:
         """Return how much a queue has above its guarantees. Below zero, it is under one."""
         guards = (each for each in terms.guards if resource in each.config.quota.guaranteed)
-        usage = self._trial.usage
         return min(
-            (usage(each.key, resource) - each.config.quota.guaranteed[resource] for each in guards),
+            (self._usage(each.key, resource)[1] - each.config.quota.guaranteed[resource] for each in guards),
             default=inf,
         )
+
+    def could_preempt(self, other: Waiter) -> bool:
+        """Whether another waiter would be a lawful victim as soon as it ran."""
+        terms = self.terms(other.home.stamp.queue)
+        if terms is None or other.ask.priority > terms.highest_priority:
+            return False
+        left = [self.surplus(terms, resource) + amount for resource, amount in other.ask.needs.resources]
+        return all(each == inf for each in left) or any(0 < each < inf for each in left)
 
     def admits(self, victim: Victim) -> bool:
         terms = self._terms_for(victim)
@@ -83,7 +92,8 @@ class Laws:
         )
 
     def _usage(self, account: AccountKey, resource: str) -> tuple[int, int]:
-        return self._trial.usage(account, resource, before=True), self._trial.usage(account, resource)
+        stuck, usage = self._ledger.account(account).stuck.get(resource, 0), self._trial.usage
+        return usage(account, resource, before=True) - stuck, usage(account, resource) - stuck
 
     def _terms_for(self, victim: Victim) -> Terms | None:
         return self.terms(victim.charge.payer.queue) if victim.charge.payer else None

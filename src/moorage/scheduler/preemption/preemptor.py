@@ -8,20 +8,26 @@ from moorage.scheduler.books import Books
 from moorage.scheduler.containers import Backlog
 from moorage.scheduler.fit.finder import NodeFinder
 from moorage.scheduler.gangs.record import storable
+from moorage.scheduler.ledger import Stage
 from moorage.scheduler.line import Batch, Cohort, Line
 from moorage.scheduler.preemption.census import Census
 from moorage.scheduler.preemption.costs import Costs, Victim
 from moorage.scheduler.preemption.evictions import Evictions, Ruling
 from moorage.scheduler.preemption.quota import QuotaPreemption
 from moorage.scheduler.preemption.search import Search
+from moorage.scheduler.preemption.trial import Trial
+from moorage.scheduler.reservations.table import Reservations
 from moorage.scheduler.sweep import Sweep
 from moorage.scheduler.waiters import Claim, Waiter
 
 
 class Preemptor:
-    def __init__(self, books: Books, finder: NodeFinder, line: Line, notices: list[Notify]) -> None:
+    def __init__(
+        self, books: Books, finder: NodeFinder, reservations: Reservations, line: Line, notices: list[Notify]
+    ) -> None:
         self._books = books
         self._finder = finder
+        self._reservations = reservations
         self._line = line
         self._notices = notices
         self.costs = Costs(books)
@@ -87,7 +93,7 @@ class Preemptor:
         search = self._search(key)
         if search is None:
             return False
-        proposal = yield from search.run(self.census)
+        proposal = yield from search.run(self.census, self._reservations)
         self.sweep.at(search.retry_at)
         check = self._search(key)
         if proposal is None or check is None or (victims := check.prove(proposal)) is None:
@@ -115,8 +121,10 @@ class Preemptor:
         guaranteed = f"whose queue {claim.stamp.queue} is under its guarantee"
         reason = "which belongs to a DaemonSet and needs this node" if waiter.ask.daemon else guaranteed
         why = f"to make room for {who}, {reason}"
-        for victim in victims:
-            if hold := books.asides.holds.get(victim.key):
+        for victim, hold in [(each, books.asides.holds.get(each.key)) for each in victims]:
+            if hold is not None and hold.stage is Stage.PROMISED:
+                books.asides.claim(hold.owner, None)
+            elif hold is not None:
                 books.gangs.by_app[hold.app].move(hold.index, "")
                 books.gangs.stale.add(hold.app)
             else:
@@ -139,5 +147,8 @@ class Preemptor:
             stored = gang.first_record is not None and gang.first_record.nodes == storable(list(claim.nodes))
         if not stored:
             return Ruling.WAIT
+        free = self._reservations.room(self._reservations.standing(waiter))
+        if self._finder.fits(waiter.ask.needs, free) and not Trial(books, waiter, now=True).quota_shortage():
+            return Ruling.SPARE
         needed = Search(books, self._finder, self.costs, waiter, now).still_needs(victim)
         return Ruling.EVICT if needed else Ruling.SPARE

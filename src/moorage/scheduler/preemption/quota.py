@@ -124,9 +124,10 @@ class QuotaPreemption:
         return sum(max(amount, 0) / excess[name] for name, amount in above.items()) or 1e-9
 
     def _running(self, account: AccountKey, resource: str) -> int:
-        """Room that is only set aside is no reason to end a pod."""
+        """Room that is only set aside, or that a stuck pod has, is no reason to end another."""
         usage = self._books.ledger.account(account)
-        return usage.projected(resource) - usage.held.get(resource, 0) - usage.promised.get(resource, 0)
+        idle = (usage.held, usage.promised, usage.stuck)
+        return usage.projected(resource) - sum(part.get(resource, 0) for part in idle)
 
 
 def _queue_of(victim: Victim) -> str:

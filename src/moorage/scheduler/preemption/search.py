@@ -5,23 +5,24 @@ which `prove` checks in one step against the books as they then are.
 """
 
 from collections.abc import Callable, Generator, Iterable, Sequence
-from heapq import heapify, heappop, heappush
 from math import inf
 from typing import Any, NamedTuple
 
 from moorage.scheduler.books import Books
 from moorage.scheduler.fit.finder import NodeFinder
 from moorage.scheduler.ledger import Stage
-from moorage.scheduler.nodes import Room
+from moorage.scheduler.nodes import Mask, Room
 from moorage.scheduler.preemption.census import Census, Lawful
 from moorage.scheduler.preemption.costs import HARMS, Costs, Victim
 from moorage.scheduler.preemption.laws import Laws
 from moorage.scheduler.preemption.trial import Trial
+from moorage.scheduler.reservations.table import Reservations
 from moorage.scheduler.shapes import Shape
 from moorage.scheduler.waiters import Waiter
 
 # How many nodes are compared: at least, and at most while a later one might still do less harm.
 _FEWEST_COMPARED, _MOST_COMPARED = 8, 200
+_STUCK = 2 * max(HARMS)
 _PODS_PER_STEP = 4
 _SLOTS_PER_STEP = 1000
 
@@ -32,7 +33,8 @@ class Proposal(NamedTuple):
 
 
 class _Option(NamedTuple):
-    # How many victims do each harm, how many there are, and how long the oldest has run.
+    # Whether a pod is stuck there, how many victims do each harm, how many there are,
+    # and how long the oldest has run.
     cost: tuple[float, ...]
     worst: int
     node: str
@@ -50,7 +52,7 @@ class Search:
         # When it might find more, if nothing else changes.
         self.retry_at = inf
 
-    def run(self, census: Census) -> Generator[int, None, Proposal | None]:
+    def run(self, census: Census, reservations: Reservations) -> Generator[int, None, Proposal | None]:
         """Yield the steps spent. Call it with the census fresh."""
         trial, seats, nodes = self._trial, self.waiter.ask.needs.seats, self._books.nodes
         soon = {resource: column.copy() for resource, column in nodes.soon.items()}
@@ -58,7 +60,10 @@ class Search:
         for node in nodes.rows.keys() & set(claim.nodes if claim else ()):
             for resource, column in soon.items():
                 column[nodes.rows[node]] = max(0, trial.room(node).get(resource, 0))
-        plan = self._finder.pack(seats, soon)
+        open_nodes = self._unreserved(reservations)
+        if open_nodes is None:
+            return None
+        plan = self._finder.pack(seats, {resource: column * open_nodes for resource, column in soon.items()})
         for shape, node in zip(seats, plan, strict=True):
             if node:
                 trial.seat(node, shape)
@@ -67,7 +72,7 @@ class Search:
         lawful = census.lawful(self.laws, self.waiter.ask.needs.resources)
         self.retry_at = lawful.next_ripe
         lacking = {
-            shape: self._candidates(census, lawful, shape, soon)
+            shape: self._candidates(census, lawful, shape, soon, open_nodes)
             for shape, node in zip(seats, plan, strict=True)
             if not node
         }
@@ -114,11 +119,40 @@ class Search:
         clash = any(port.clashes(other) for port in ports for other in victim.charge.ports)
         short = self._lack_without(victim)
         laws = Laws(self._books, trial, self.laws.now)
-        return (clash or _helps(victim, short)) and laws.admits(victim) and laws.allows(victim, short)
+        return (
+            laws.entitled
+            and (clash or _helps(victim, short))
+            and laws.admits(victim)
+            and laws.allows(victim, short)
+        )
 
-    def _candidates(self, census: Census, lawful: Lawful, shape: Shape, soon: Room) -> list[tuple[int, str]]:
+    def _unreserved(self, reservations: Reservations) -> Mask | None:
+        """Return the nodes it may look at, or None if the quota it needs is reserved.
+
+        A guarantee overrides only the reservation of a waiter that it could preempt anyway.
+        """
+        nodes, trial = self._books.nodes, self._trial
+        mask, standing = nodes.present.copy(), reservations.standing(self.waiter)
+        for each in reservations.by_key.values():
+            if standing.outranks(each.standing) or self.laws.could_preempt(each.waiter):
+                continue
+            mask[[nodes.rows[node] for node in each.plan if node in nodes.rows]] = False
+            kept = dict(each.waiter.ask.needs.resources)
+            for limit in (limit for limit in trial.limits if limit.account in each.accounts):
+                for resource, amount in self.waiter.ask.needs.resources:
+                    most = limit.quota.max.get(resource, inf)
+                    if (
+                        resource in kept
+                        and trial.usage(limit.account, resource) + amount + kept[resource] > most
+                    ):
+                        return None
+        return mask
+
+    def _candidates(
+        self, census: Census, lawful: Lawful, shape: Shape, soon: Room, open_nodes: Mask
+    ) -> list[tuple[int, str]]:
         """Return nodes with the least penalty that each could have, the best last."""
-        nodes, allowed = self._books.nodes, self._finder.allowed(shape)
+        nodes, allowed = self._books.nodes, self._finder.allowed(shape) & open_nodes
         if self.waiter.ask.daemon:
             return [(0, nodes.name_at(row)) for row in allowed.nonzero()[0].tolist()]
         rows, least = census.nodes_for(lawful, shape, allowed, soon)
@@ -166,21 +200,23 @@ class Search:
             trial.spare(victim)
         harms = (sum(bool(penalty & harm) for penalty in penalties) for harm in HARMS)
         oldest = min((victim.since for victim in victims), default=inf)
-        return _Option((*harms, len(victims), -oldest), max(penalties, default=0), node, victims)
+        # Where one pod cannot leave, the next probably cannot either.
+        stuck = bool(victims and self._books.ledger.node(node).stuck)
+        worst = max(penalties, default=0) + _STUCK * stuck
+        return _Option((stuck, *harms, len(victims), -oldest), worst, node, victims)
 
     def _clear(self, node: str, pool: list[Victim], rank: Callable[[Victim], Any]) -> list[Victim] | None:
         trial = self._trial
-        heap = [(rank(victim), victim.key, victim) for victim in pool]
-        heapify(heap)
+        left = sorted(pool, key=lambda each: (rank(each), each.key))[::-1]
         taken: list[Victim] = []
         short = trial.shortage(node)
-        while short and heap:
-            ranked, key, victim = heappop(heap)
-            if (now := rank(victim)) > ranked:
-                heappush(heap, (now, key, victim))
-            elif _helps(victim, short) and self.laws.allows(victim, short):
+        while short and left:
+            victim = left.pop()
+            if _helps(victim, short) and self.laws.allows(victim, short):
                 trial.take(victim)
                 taken.append(victim)
+                if victim.shields:
+                    left.sort(key=lambda each: (rank(each), each.key), reverse=True)
                 short = trial.shortage(node)
         if not short:
             taken = self._trim(taken, lambda victim: trial.shortage(node))
@@ -229,8 +265,9 @@ class Search:
     def _victim(self, key: str) -> Victim | None:
         hold = self._books.asides.holds.get(key)
         if hold is not None:
-            # A DaemonSet's pod has no other node to go to, and a hold has.
-            movable = hold.stage is Stage.HELD and hold.node and self.waiter.ask.daemon
+            # A DaemonSet's pod has no other node to go to, and a hold or another preemptor has.
+            owner = self._books.tasks.get(hold.owner)
+            movable = self.waiter.ask.daemon and hold.node and not (owner and owner.pod.required_node)
             return (
                 Victim(key, charge) if movable and (charge := self._books.ledger.charges.get(key)) else None
             )

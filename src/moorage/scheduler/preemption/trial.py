@@ -113,7 +113,8 @@ class Trial:
     def _stays(self, key: str) -> bool:
         charge = self._books.ledger.charges[key]
         if charge.stage is Stage.PROMISED:
-            return not self._now and self._books.asides.holds[key].owner != self.waiter.key
+            mine = self._books.asides.holds[key].owner == self.waiter.key
+            return not (self._now or mine or key in self.victims)
         return key not in self.victims and (self._now or charge.tenure < Tenure.LEAVING)
 
     def _count(self, victim: Victim, sign: int) -> None:

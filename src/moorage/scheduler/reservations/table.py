@@ -27,9 +27,8 @@ _CACHED_VIEWS = 64
 class Standing(NamedTuple):
     # As the root sees it.
     priority: int
-    # The outermost priority fence on its path, and its priority inside that.
-    fence: str = ""
-    inner: int = 0
+    # The priority fences on its path, outermost first, each with its priority inside.
+    fences: tuple[tuple[str, int], ...] = ()
     # The age and key of a waiter that has a reservation itself.
     seniority: tuple[tuple[int, bool, str], str] | None = None
 
@@ -38,8 +37,11 @@ class Standing(NamedTuple):
             return True
         if self.priority != other.priority:
             return self.priority > other.priority
-        if self.fence == other.fence and self.inner > other.inner:
-            return True
+        for (fence, inner), (other_fence, other_inner) in zip(self.fences, other.fences, strict=False):
+            if fence != other_fence or inner < other_inner:
+                break
+            if inner > other_inner:
+                return True
         return self.seniority is not None and other.seniority is not None and self.seniority < other.seniority
 
 
@@ -49,12 +51,12 @@ LOWEST = Standing(-_HOLDS)
 def standing_of(queue: Queue, ask: Ask) -> Standing:
     if ask.daemon:
         return Standing(_DAEMONS)
-    priority, fence, inner = ask.priority, "", 0
+    priority, fences = ask.priority, []
     for level in queue.lineage[:-1]:
         if level.config.properties.priority_fence:
-            fence, inner = level.path, priority
+            fences.append((level.path, priority))
         priority = level.lift(priority)
-    return Standing(priority, fence, inner)
+    return Standing(priority, tuple(reversed(fences)))
 
 
 def senior_standing(waiter: Waiter, *, for_holds: bool = False) -> Standing:
