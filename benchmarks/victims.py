@@ -1,6 +1,6 @@
 """Times the choice of victims on a full cluster, in the controller alone: `python -m benchmarks.victims`.
 
-Times are the process's CPU time inside `decide`, with the clock standing still. The health check is off, since
+Times are CPU time inside `decide`, with the clock standing still. The health check is off, since
 its slices would be counted with the search's.
 """
 
@@ -168,7 +168,7 @@ def _applications(nodes: int, pick: random.Random) -> Iterator[tuple[int, list[s
 
 
 def _queue_file(used: Counter[str], nodes: int, pick: random.Random) -> str:
-    """Most leaves are above their guarantees and some under. Those of root.askers have all theirs to spare."""
+    """Most leaves are above their guarantees and some under. Those of root.askers run nothing."""
     parents: dict[str, list[Json]] = {}
     guarantees = {path: max(1, int(cores * pick.uniform(0.4, 1.1))) for path, cores in used.items()}
     guarantees |= {f"root.askers.q{n}": nodes * _NODE_CORES // _ASKING_QUEUES for n in range(_ASKING_QUEUES)}

@@ -110,6 +110,14 @@ def test_it_starts_when_small_pods_run_for_twenty_minutes(kind, queues, nodes):
     assert cluster.large(kind, 4, **{"timeout": 10**5} if kind == "gang" else {}).starts_within(2400)
 
 
+@pytest.mark.parametrize("services", [1, 8])
+def test_it_does_not_wait_in_turn_on_each_node_that_a_service_fills(services):
+    cluster = Busy(A, nodes=[4] * services).start("service", services, "a", cpu=4)
+    cluster.node("z", cpu=4)
+
+    assert cluster.stream(4, seconds=20).large("pod", 4).starts_within(180)
+
+
 def test_it_starts_when_pods_end_further_apart_than_a_reservation_first_lasts():
     cluster = Busy(A, nodes=[3], settings={"health.checkInterval": "0s"}).stream(3, seconds=3600)
 

@@ -157,10 +157,10 @@ def test_equal_pods_in_a_backlog_reserve_nothing(queues, nodes):
 
 
 def test_many_equal_large_pods_reserve_one_node_at_a_time():
-    cluster = Busy(A, nodes=[2, 2, 2]).stream(6)
+    cluster = Busy(A, nodes=[2, 2, 2]).stream(6, seconds=20)
     cluster.app("large", 3, "a", cpu=2)
 
-    assert max(len(cluster.run(2).reserved()) for _ in range(50)) == 1
+    assert max(len(cluster.run(4).reserved()) for _ in range(60)) == 1
     assert cluster.running() == {"large": 3}
 
 
