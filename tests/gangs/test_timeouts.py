@@ -150,7 +150,7 @@ def test_a_jobs_replacements_are_a_new_gang_with_a_timeout_of_its_own(slow):
 def test_a_restart_amid_a_hard_failure_fails_the_rest_too():
     cluster = half_full()
     cluster.gang("job", 4, style="Hard", timeout=10)
-    cluster.run(9).next_requests(Patch, Fate(), *[Fate(arrives=None, answered=30, status=0)] * 3)
+    cluster.run(9).next_requests(Patch, Fate(), *[Fate(arrives=None, answered=30, status=0)] * 2)
     assert len(failed(cluster.run(3))) == 1
 
     assert len(failed(cluster.restart())) == 4

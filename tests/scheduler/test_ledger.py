@@ -60,7 +60,7 @@ def check_parts(usage, charges):
 
     promised, leaving = part(Stage.PROMISED), part(Tenure.LEAVING, Tenure.EVICTED)
     assert (usage.used, usage.held, usage.promised) == (total(charges), part(Stage.HELD), promised)
-    assert (usage.leaving, usage.evicted) == (leaving, part(Tenure.EVICTED))
+    assert (usage.leaving, usage.evicted, usage.stuck) == (leaving, part(Tenure.EVICTED), part(Tenure.STUCK))
     assert usage.present("pods") == len(charges) - promised.get("pods", 0)
     assert usage.projected("pods") == len(charges) - leaving.get("pods", 0)
 
@@ -124,7 +124,9 @@ class LedgerMachine(RuleBasedStateMachine):
             here = {key: charge for key, charge in self.charges.items() if charge.node == name}
             assert set(node.keys) == set(here)
             check_parts(node, here.values())
-            assert node.fixed == total(charge for charge in here.values() if charge.tenure is Tenure.FIXED)
+            assert node.fixed == total(
+                each for each in here.values() if each.tenure in (Tenure.FIXED, Tenure.STUCK)
+            )
             assert node.foreign == total(charge for charge in here.values() if charge.payer is None)
             assert node.ports == Counter(port for charge in here.values() for port in charge.ports)
 

@@ -161,8 +161,9 @@ class Guard(Observer):
             pods, partition = self._known_pods(), self.partition()
             pod = pods[request.target.uid]
             first, gang = _members(pod, pods)[0], _gang_of(pod, pods)
-            if gang is not None and not pod.node and pod.uid in (evidence := self._evidence()).payers:
-                path, now = evidence.payers[pod.uid].queue, self._world.clock.now
+            if gang is not None and not pod.node:
+                evidence, now = self._evidence(), self._world.clock.now
+                path = evidence.payers[pod.uid].queue if pod.uid in evidence.payers else "root"
                 if self._gangs.may_fail(status["reason"], gang, evidence.quotas, path, now):
                     return
             queue = partition.queues.get(first.asked_queue) if partition else None

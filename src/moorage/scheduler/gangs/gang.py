@@ -143,6 +143,11 @@ class Gang:
                 yield from uids
 
     @property
+    def begun(self) -> bool:
+        """Whether it is too late to go back to waiting."""
+        return bool(self.present) or any(each.declares and not each.waiting for each in self.members.values())
+
+    @property
     def lacks_nodes(self) -> bool:
         return any(self.nodeless.values())
 

@@ -134,7 +134,7 @@ class Seating:
         group = gang.group_of(task.pod)
         if group is None or not gang.holds(group):
             return
-        if not gang.present and self._breaks_a_limit(gang):
+        if not gang.begun and self._breaks_a_limit(gang):
             self._withdraw(gang)
         elif not self._seat(gang, group, task, effort):
             self._hungry.setdefault(gang.app, {})[task.pod.uid] = None
@@ -225,7 +225,7 @@ class Seating:
         self._placed_at[gang.app] = attempt
         plan = self._finder.pack([gang.shapes[gang.group_at[slot]] for slot in slots], nodes.free)
         # A driver starts only once its executors' room is held.
-        if not gang.present and not all(plan):
+        if not gang.begun and not all(plan):
             self._withdraw(gang)
         elif any(plan):
             for slot, node in zip(slots, plan, strict=True):

@@ -80,8 +80,8 @@ class Census:
             if self._dirty_apps:
                 self._review_app(self._dirty_apps.take())
                 yield 1
-        for _ in range(len(self._dirty) // 4 + 1):
-            for _ in range(min(4, len(self._dirty))):
+        for _ in range(len(self._dirty) // 2 + 1):
+            for _ in range(min(2, len(self._dirty))):
                 self._put(self._dirty.take())
             yield 1
 
@@ -92,8 +92,10 @@ class Census:
         for path, index in self._queues.items():
             if terms := laws.terms(path):
                 highest[index], runtime[index] = terms.highest_priority, terms.min_runtime
-                for resource, table in surplus.items() if terms.guards else ():
-                    table[index] = laws.surplus(terms, resource)
+                for resource in surplus.keys() & {
+                    name for each in terms.guards for name in each.config.quota.guaranteed
+                }:
+                    surplus[resource][index] = laws.surplus(terms, resource)
         queues = self._facts[_QUEUE]
         mask = self._facts[_PRIORITY] <= highest[queues]
         for resource, table in surplus.items():

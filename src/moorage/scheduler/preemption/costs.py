@@ -7,10 +7,11 @@ from moorage.model.objects import DisruptionBudget, Requirement
 from moorage.model.selectors import matches, requirements_of
 from moorage.scheduler.books import Books
 from moorage.scheduler.ledger import Charge, Stage, Tenure
-from moorage.scheduler.pods import PodFacts
+from moorage.scheduler.pods import Labels, PodFacts
 
 # A penalty is a sum of these, so each outweighs all the later ones.
 BUDGET, GANG, OPTED_OUT, ORIGINATOR = HARMS = 8, 4, 2, 1
+_CACHED_MATCHES = 20_000
 
 
 class Shield(NamedTuple):
@@ -54,6 +55,7 @@ class Costs:
     def __init__(self, books: Books) -> None:
         self._books = books
         self._budgets: dict[str, dict[str, _Budget]] = {}
+        self._matches: dict[tuple[str, Labels], list[str]] = {}
         self._protective_classes: set[str] = set()
         # The namespaces in which the penalty of any pod may have changed. None stands for all.
         self.changed: dict[str | None, None] = {}
@@ -66,6 +68,8 @@ class Costs:
             budgets[name] = _Budget(
                 requirements_of(budget.spec.selector), budget.status.disruptions_allowed, spenders
             )
+        if old is None or name not in budgets or old.selector != budgets[name].selector:
+            self._matches.clear()
         if _bite(old) != _bite(budgets.get(name)):
             self.changed[namespace] = None
         if not budgets:
@@ -109,8 +113,14 @@ class Costs:
         budgets = self._budgets.get(pod.namespace)
         if not budgets:
             return []
-        labels = dict(pod.labels)
-        return [(name, budget) for name, budget in budgets.items() if matches(labels, budget.selector)]
+        names = self._matches.get((pod.namespace, pod.labels))
+        if names is None:
+            if len(self._matches) > _CACHED_MATCHES:
+                self._matches.clear()
+            labels = dict(pod.labels)
+            names = [name for name, budget in budgets.items() if matches(labels, budget.selector)]
+            self._matches[pod.namespace, pod.labels] = names
+        return [(name, budgets[name]) for name in names]
 
 
 def _bite(budget: _Budget | None) -> tuple[Requirement, ...] | None:

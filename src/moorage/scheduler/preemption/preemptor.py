@@ -51,6 +51,9 @@ class Preemptor:
             key=lambda cohort: (self._line.turn_of(cohort.batches.first().home), cohort.batches.first_rank())
         )
         yield 1 + len(sleepers) // 16 + len(cohorts)
+        if cohorts:
+            # It can catch up while they wait out their delay.
+            yield from self.census.refresh()
         for cohort in cohorts:
             while (key := self._next_due(cohort)) and (yield from self._attempt(key)):
                 yield from self._mend_claims()

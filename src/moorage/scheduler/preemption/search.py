@@ -5,13 +5,14 @@ which `prove` checks in one step against the books as they then are.
 """
 
 from collections.abc import Callable, Generator, Iterable, Sequence
+from functools import partial
 from math import inf
 from typing import Any, NamedTuple
 
 from moorage.scheduler.books import Books
 from moorage.scheduler.fit.finder import NodeFinder
 from moorage.scheduler.ledger import Stage
-from moorage.scheduler.nodes import Mask, Room
+from moorage.scheduler.nodes import Mask, NodeFacts, Room
 from moorage.scheduler.preemption.census import Census, Lawful
 from moorage.scheduler.preemption.costs import HARMS, Costs, Victim
 from moorage.scheduler.preemption.laws import Laws
@@ -23,8 +24,12 @@ from moorage.scheduler.waiters import Waiter
 # How many nodes are compared: at least, and at most while a later one might still do less harm.
 _FEWEST_COMPARED, _MOST_COMPARED = 8, 200
 _STUCK = 2 * max(HARMS)
-_PODS_PER_STEP = 4
+_PODS_PER_STEP = 2
 _SLOTS_PER_STEP = 1000
+
+
+# Nodes with the least penalty that each could have, the best last.
+_Candidates = list[tuple[int, NodeFacts | None]]
 
 
 class Proposal(NamedTuple):
@@ -71,12 +76,13 @@ class Search:
             return Proposal(plan, [])
         lawful = census.lawful(self.laws, self.waiter.ask.needs.resources)
         self.retry_at = lawful.next_ripe
-        lacking = {
-            shape: self._candidates(census, lawful, shape, soon, open_nodes)
-            for shape, node in zip(seats, plan, strict=True)
-            if not node
-        }
-        yield 20 + len(lawful.slots) * (1 + len(lacking)) // _SLOTS_PER_STEP
+        lacking: dict[Shape, _Candidates] = {}
+        for shape in dict.fromkeys(shape for shape, node in zip(seats, plan, strict=True) if not node):
+            if len(open_nodes) != len(nodes.present):
+                self.retry_at = self.laws.now
+                return None
+            lacking[shape] = self._candidates(census, lawful, shape, soon, open_nodes)
+            yield 20 + len(lawful.slots) // _SLOTS_PER_STEP
         for index in sorted(range(len(seats)), key=lambda each: len(lacking.get(seats[each], ()))):
             if not plan[index]:
                 option = yield from self._best_option(seats[index], lacking[seats[index]])
@@ -150,45 +156,52 @@ class Search:
 
     def _candidates(
         self, census: Census, lawful: Lawful, shape: Shape, soon: Room, open_nodes: Mask
-    ) -> list[tuple[int, str]]:
-        """Return nodes with the least penalty that each could have, the best last."""
-        nodes, allowed = self._books.nodes, self._finder.allowed(shape) & open_nodes
+    ) -> _Candidates:
+        by_row, allowed = self._books.nodes.by_row, self._finder.allowed(shape) & open_nodes
         if self.waiter.ask.daemon:
-            return [(0, nodes.name_at(row)) for row in allowed.nonzero()[0].tolist()]
+            return [(0, by_row[row]) for row in allowed.nonzero()[0].tolist()]
         rows, least = census.nodes_for(lawful, shape, allowed, soon)
-        return list(zip(least[::-1].tolist(), map(nodes.name_at, rows[::-1].tolist()), strict=True))
+        return list(zip(least[::-1].tolist(), map(by_row.__getitem__, rows[::-1].tolist()), strict=True))
 
-    def _best_option(
-        self, shape: Shape, candidates: list[tuple[int, str]]
-    ) -> Generator[int, None, _Option | None]:
+    def _best_option(self, shape: Shape, candidates: _Candidates) -> Generator[int, None, _Option | None]:
         best: _Option | None = None
-        tried: list[tuple[int, str]] = []
+        tried: _Candidates = []
         while candidates and len(tried) < _MOST_COMPARED:
             least, node = candidates[-1]
             if best and (not best.victims or (len(tried) >= _FEWEST_COMPARED and best.worst <= least)):
                 break
             candidates.pop()
-            if option := self._option(node, shape):
+            assert node is not None
+            pool = self._pool(node.name, shape)
+            if pool is not None and (option := self._option(node.name, shape, pool)):
                 tried.append((least, node))
                 best = option if best is None or option.cost < best.cost else best
-            yield 1 + len(self._books.ledger.node(node).keys) // _PODS_PER_STEP
+            yield 3 + len(pool or ()) // _PODS_PER_STEP
         # The node just chosen may have room for the next seat as well.
-        candidates += sorted(tried, key=lambda each: best is None or each[1] != best.node)[::-1]
+        candidates += sorted(tried, key=lambda each: not (best and each[1] and each[1].name == best.node))[
+            ::-1
+        ]
         return best
 
-    def _option(self, node: str, shape: Shape) -> _Option | None:
+    def _pool(self, node: str, shape: Shape) -> list[Victim] | None:
+        """Return the possible victims on a node, or None if a pod that is none has a port that is needed."""
+        trial, keys = self._trial, self._books.ledger.node(node).keys
+        if shape.ports:
+            trial.seat(node, shape)
+            stuck = any(key in keys and self._victim(key) is None for key in trial.shortage(node))
+            trial.unseat(node)
+            if stuck:
+                return None
+        return [victim for key in keys if key not in trial.victims and (victim := self._victim(key))]
+
+    def _option(self, node: str, shape: Shape, pool: list[Victim]) -> _Option | None:
         """Say who must leave a node for one more seat. The trial is left as it was."""
         trial = self._trial
         trial.seat(node, shape)
-        keys = self._books.ledger.node(node).keys
-        pool = [victim for key in keys if key not in trial.victims and (victim := self._victim(key))]
-        # Taking the newest first can use up a queue's surplus on pods that are too small to matter.
         victims = self._clear(node, pool, self._preference)
-        if victims is None:
-            short = sorted(trial.shortage(node))
-            victims = self._clear(
-                node, pool, lambda each: [-dict(each.charge.resources).get(n, 0) for n in short]
-            )
+        # Taking the newest first can use up a queue's surplus on pods that are too small to matter.
+        for resource in sorted(trial.shortage(node)) if victims is None else ():
+            victims = victims or self._clear(node, pool, partial(_largest_first, resource))
         trial.unseat(node)
         if victims is None:
             return None
@@ -282,6 +295,10 @@ def suits(books: Books, finder: NodeFinder, waiter: Waiter, plan: Sequence[str])
         node in rows and finder.allowed(shape).item(rows[node])
         for shape, node in dict.fromkeys(zip(seats, plan, strict=True))
     )
+
+
+def _largest_first(resource: str, victim: Victim) -> int:
+    return -dict(victim.charge.resources).get(resource, 0)
 
 
 def _helps(victim: Victim, short: set[str]) -> bool:
