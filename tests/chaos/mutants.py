@@ -13,9 +13,15 @@ from moorage.scheduler.binding import Binder
 from moorage.scheduler.books import Books
 from moorage.scheduler.controller import Scheduler
 from moorage.scheduler.demand import Demand
+from moorage.scheduler.gangs.gang import Gang
+from moorage.scheduler.gangs.seating import Seating
+from moorage.scheduler.gangs.signals import Signals
 from moorage.scheduler.health import HealthCheck
-from moorage.scheduler.ledger import Ledger, Stage
+from moorage.scheduler.ledger import Ledger, Stage, Tenure
 from moorage.scheduler.line import Line
+from moorage.scheduler.reservations.reserver import Reserver
+from moorage.scheduler.reservations.table import Standing
+from moorage.scheduler.tasks import Task
 from moorage.scheduler.upkeep import Upkeep
 from moorage.scheduler.writes import Writes
 from moorage.web.metrics import SchedulerMetrics
@@ -45,7 +51,7 @@ def without_self_check(monkeypatch):
     monkeypatch.setattr(HealthCheck, "next_wakeup", lambda self: None)
 
 
-@caught_by("O7", "within-limits", "queue-totals", "user-totals", "group-totals", scenario="node-flaps")
+@caught_by("O7", "within-limits", "queue-totals", "user-totals", scenario="node-flaps")
 def a_deleted_node_takes_its_pods_charges_with_it(monkeypatch):
     @wrap(monkeypatch, Books, "set_node")
     def _(set_node, books, name, node):
@@ -53,6 +59,14 @@ def a_deleted_node_takes_its_pods_charges_with_it(monkeypatch):
         for uid in list(books.ledger.node(name).keys) if node is None else ():
             if books.tasks.get(uid) and books.tasks[uid].pod.node:
                 books.remove_pod(uid)
+
+
+@caught_by("group-totals", scenario="control")
+def a_running_pod_is_charged_to_no_group(monkeypatch):
+    @wrap(monkeypatch, Books, "_payer")
+    def _(payer, books, task):
+        found = payer(books, task)
+        return replace(found, group="") if found and task.pod.node else found
 
 
 @caught_by("O3", scenario="refused-binds")
@@ -170,9 +184,55 @@ def a_gauge_is_set_once(monkeypatch):
 
 @caught_by("settles", scenario="control")
 def conditions_are_rewritten_for_ever(monkeypatch):
-    monkeypatch.setattr("moorage.scheduler.upkeep.shows", lambda pod, refusal: False)
+    monkeypatch.setattr("moorage.scheduler.conditions.shows", lambda pod, refusal: False)
 
 
 @caught_by("no-crash")
 def a_pod_that_is_gone_is_still_looked_at(monkeypatch):
-    monkeypatch.setattr(Upkeep, "review", lambda upkeep, uid: upkeep._due.add(uid))
+    monkeypatch.setattr(Upkeep, "review", lambda upkeep, uid: upkeep.due.add(uid))
+
+
+@caught_by("whole-gangs", scenario="control")
+def a_driver_starts_with_no_room_held_for_its_executors(monkeypatch):
+    @wrap(monkeypatch, Seating, "start")
+    def _(start, seating, gang, plan, now):
+        absent = [seat.slot for seat in gang.seats if not seat.uid]
+        start(seating, gang, plan, now)
+        gang.close(absent)
+
+
+@caught_by("holds", scenario="control")
+def holds_outlive_their_gang(monkeypatch):
+    monkeypatch.setattr(Gang, "end", lambda gang, state: setattr(gang, "state", state))
+
+
+@caught_by("signals", scenario="control")
+def a_signal_pod_is_never_removed(monkeypatch):
+    @wrap(monkeypatch, Signals, "chore")
+    def _(chore, signals, task, now):
+        write = chore(signals, task, now)
+        return None if isinstance(write, Delete) else write
+
+
+@caught_by("evictions", scenario="control")
+def a_victim_takes_its_queue_below_its_guarantee(monkeypatch):
+    monkeypatch.setattr("moorage.scheduler.preemption.laws.keeps_guarantees", lambda *_: True)
+    monkeypatch.setattr("moorage.scheduler.preemption.laws.Laws.surplus", lambda *_: float("inf"))
+
+
+@caught_by("evictions", scenario="control")
+def room_that_a_victim_is_about_to_free_is_ignored(monkeypatch):
+    tenure = Task.tenure.fget
+    monkeypatch.setattr(
+        Task, "tenure", property(lambda task: Tenure.FIXED if task.pod.deadline else tenure(task))
+    )
+
+
+@caught_by("starvation", scenario="control")
+def nothing_is_ever_reserved(monkeypatch):
+    monkeypatch.setattr(Reserver, "_consider", lambda *_: 1)
+
+
+@caught_by("progress", scenario="control")
+def no_reservation_may_use_room_that_is_reserved(monkeypatch):
+    monkeypatch.setattr(Standing, "outranks", lambda standing, other: False)

@@ -89,12 +89,15 @@ def test_a_gang_starts_across_several_nodes():
 
 @each_kind
 def test_it_moves_on_when_the_first_node_chosen_has_a_pod_that_never_ends(kind):
-    cluster = Busy(A, nodes=[4, 4]).start("service", 1, "a", node="n1")
+    cluster = Busy(A, nodes=[4, 4]).start("brief", 1, "a", cpu=4, node="n1")
     cluster.stream(4, seconds=20, **on("n2"))
     if kind == "pod":
         cluster.large("pod", 4)
     else:
         cluster.gang("large", 1, cpu=4)
+    # A young pod on a node that is otherwise free looks like the shortest wait.
+    cluster.pod("service", app="service", queue="a", priority=1, **on("n1"))
+    cluster.run(0.1).delete("brief-0")
 
     assert cluster.run(15).reserved() == ["n1"]
     assert cluster.starts_within(120)

@@ -7,6 +7,7 @@ from moorage.scheduler.effort import Effort
 
 # A step takes some tens of microseconds, so this keeps a job under a few percent of a core.
 _REST_PER_STEP = 0.0005
+_LEAST_REST_SECONDS = 0.05
 
 
 class Sweep:
@@ -25,7 +26,8 @@ class Sweep:
         self._due = min(self._due, time)
 
     def hurry(self) -> None:
-        self._due = self._rested = 0.0
+        """Ask for a run after the shortest of rests."""
+        self._due, self._rested = 0.0, min(self._rested, self.now + _LEAST_REST_SECONDS)
 
     @property
     def running(self) -> bool:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from moorage.scheduler.books import Books
 from moorage.scheduler.fit.finder import NodeFinder
 from moorage.scheduler.ledger import Stage
-from moorage.scheduler.nodes import Mask, NodeFacts, Room
+from moorage.scheduler.nodes import NodeFacts, Room
 from moorage.scheduler.preemption.census import Census, Lawful
 from moorage.scheduler.preemption.costs import HARMS, Costs, Victim
 from moorage.scheduler.preemption.laws import Laws
@@ -56,6 +56,7 @@ class Search:
         self.laws = Laws(books, self._trial, now)
         # When it might find more, if nothing else changes.
         self.retry_at = inf
+        self._reserved: set[str] = set()
 
     def run(self, census: Census, reservations: Reservations) -> Generator[int, None, Proposal | None]:
         """Yield the steps spent. Call it with the census fresh."""
@@ -65,10 +66,11 @@ class Search:
         for node in nodes.rows.keys() & set(claim.nodes if claim else ()):
             for resource, column in soon.items():
                 column[nodes.rows[node]] = max(0, trial.room(node).get(resource, 0))
-        open_nodes = self._unreserved(reservations)
-        if open_nodes is None:
+        if not self._respect(reservations):
             return None
-        plan = self._finder.pack(seats, {resource: column * open_nodes for resource, column in soon.items()})
+        unreserved = nodes.present.copy()
+        unreserved[[nodes.rows[node] for node in self._reserved if node in nodes.rows]] = False
+        plan = self._finder.pack(seats, {resource: column * unreserved for resource, column in soon.items()})
         for shape, node in zip(seats, plan, strict=True):
             if node:
                 trial.seat(node, shape)
@@ -78,10 +80,10 @@ class Search:
         self.retry_at = lawful.next_ripe
         lacking: dict[Shape, _Candidates] = {}
         for shape in dict.fromkeys(shape for shape, node in zip(seats, plan, strict=True) if not node):
-            if len(open_nodes) != len(nodes.present):
+            if len(unreserved) != len(nodes.present):
                 self.retry_at = self.laws.now
                 return None
-            lacking[shape] = self._candidates(census, lawful, shape, soon, open_nodes)
+            lacking[shape] = self._candidates(census, lawful, shape, soon)
             yield 20 + len(lawful.slots) // _SLOTS_PER_STEP
         for index in sorted(range(len(seats)), key=lambda each: len(lacking.get(seats[each], ()))):
             if not plan[index]:
@@ -132,32 +134,26 @@ class Search:
             and laws.allows(victim, short)
         )
 
-    def _unreserved(self, reservations: Reservations) -> Mask | None:
-        """Return the nodes it may look at, or None if the quota it needs is reserved.
+    def _respect(self, reservations: Reservations) -> bool:
+        """Note the nodes whose idle room is not for the waiter. Return False if the quota it wants is not.
 
-        A guarantee overrides only the reservation of a waiter that it could preempt anyway.
+        A guarantee is a right to evict. It is no way round a reservation whose owner it could not evict.
         """
-        nodes, trial = self._books.nodes, self._trial
-        mask, standing = nodes.present.copy(), reservations.standing(self.waiter)
+        trial, standing = self._trial, reservations.standing(self.waiter)
         for each in reservations.by_key.values():
             if standing.outranks(each.standing) or self.laws.could_preempt(each.waiter):
                 continue
-            mask[[nodes.rows[node] for node in each.plan if node in nodes.rows]] = False
+            self._reserved.update(each.plan)
             kept = dict(each.waiter.ask.needs.resources)
             for limit in (limit for limit in trial.limits if limit.account in each.accounts):
-                for resource, amount in self.waiter.ask.needs.resources:
-                    most = limit.quota.max.get(resource, inf)
-                    if (
-                        resource in kept
-                        and trial.usage(limit.account, resource) + amount + kept[resource] > most
-                    ):
-                        return None
-        return mask
+                for resource, amount in () if trial.excess(limit) else self.waiter.ask.needs.resources:
+                    left = limit.quota.max.get(resource, inf) - trial.usage(limit.account, resource)
+                    if amount + kept.get(resource, 0) > left:
+                        return False
+        return True
 
-    def _candidates(
-        self, census: Census, lawful: Lawful, shape: Shape, soon: Room, open_nodes: Mask
-    ) -> _Candidates:
-        by_row, allowed = self._books.nodes.by_row, self._finder.allowed(shape) & open_nodes
+    def _candidates(self, census: Census, lawful: Lawful, shape: Shape, soon: Room) -> _Candidates:
+        by_row, allowed = self._books.nodes.by_row, self._finder.allowed(shape)
         if self.waiter.ask.daemon:
             return [(0, by_row[row]) for row in allowed.nonzero()[0].tolist()]
         rows, least = census.nodes_for(lawful, shape, allowed, soon)
@@ -204,6 +200,10 @@ class Search:
             victims = victims or self._clear(node, pool, partial(_largest_first, resource))
         trial.unseat(node)
         if victims is None:
+            return None
+        if node in self._reserved and all(
+            each.charge.node != node for each in (*victims, *trial.victims.values())
+        ):
             return None
         penalties = []
         for victim in victims:

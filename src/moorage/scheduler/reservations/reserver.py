@@ -19,7 +19,7 @@ from moorage.scheduler.gangs.record import State
 from moorage.scheduler.ledger import shared_keys
 from moorage.scheduler.limits import Limit, beyond_reach, limits_of, refusal_of
 from moorage.scheduler.line import Batch, Blocker, Line
-from moorage.scheduler.reservations.planning import plan_nodes
+from moorage.scheduler.reservations.planning import Planner
 from moorage.scheduler.reservations.table import Reservation, Reservations, Standing, senior_standing
 from moorage.scheduler.resources import Resources
 from moorage.scheduler.sweep import Sweep
@@ -32,7 +32,7 @@ MOVE_SECONDS = 60.0
 LAPSE_SECONDS = 600.0
 MAX_RESERVATIONS = 32
 _RECENT_PLACEMENTS = 32
-_PLAN_STEPS = 20
+_PLAN_STEPS = 60
 
 
 class _Placement(NamedTuple):
@@ -68,6 +68,7 @@ class Reserver:
         self._table = table
         self._finder = finder
         self._line = line
+        self._planner = Planner(books, finder)
         self.sweep = Sweep(self._scan, rest_seconds=0.1)
         self._cases: dict[str, _Case] = {}
         self._recent: Backlog[_Placement] = Backlog()
@@ -75,6 +76,7 @@ class Reserver:
         self.pressing: dict[str, Waiter] = {}
 
     def placed(self, batch: Batch, node: str) -> None:
+        self._planner.placed(node)
         self._recent.add(_Placement(batch.home, batch.standing, batch.ask.needs.resources, node))
         if len(self._recent) > _RECENT_PLACEMENTS:
             self._recent.take()
@@ -185,7 +187,7 @@ class Reserver:
             limits = [each for each in limits if each in blocking or (old and each.account in old.accounts)]
             possible = self._can_ever_fit(waiter)
         else:
-            plan = keep or self._plan(waiter, standing, case, crowd=crowd)
+            plan = keep or self._plan(waiter, standing, case, now, crowd=crowd)
             possible = any(plan) if for_holds else all(plan) and not beyond_reach(waiter)
         reservation = Reservation(waiter, standing, plan, tuple(limit.account for limit in limits))
         self._table.set(waiter.key, reservation if possible else None)
@@ -197,15 +199,17 @@ class Reserver:
             self.sweep.at(min(case.lapses_at, case.moves_at))
         return possible
 
-    def _plan(self, waiter: Waiter, standing: Standing, case: _Case, *, crowd: bool) -> tuple[str, ...]:
+    def _plan(
+        self, waiter: Waiter, standing: Standing, case: _Case, now: float, *, crowd: bool
+    ) -> tuple[str, ...]:
         nodes, seats = self._books.nodes, waiter.ask.needs.seats
         soon, ceiling = (self._table.room(standing, of) for of in (nodes.soon, nodes.ceiling))
-        plan = plan_nodes(nodes, self._finder, seats, soon, ceiling, case.avoid)
+        plan = self._planner.plan(seats, soon, ceiling, case.avoid, now)
         if case.avoid and not all(plan):
             case.avoid = {}
-            plan = plan_nodes(nodes, self._finder, seats, soon, ceiling, ())
+            plan = self._planner.plan(seats, soon, ceiling, (), now)
         if crowd and not all(plan):
-            plan = plan_nodes(nodes, self._finder, seats, soon, nodes.ceiling, ())
+            plan = self._planner.plan(seats, soon, nodes.ceiling, (), now)
         return tuple(plan)
 
     def _tend(self, reservation: Reservation, now: float) -> None:
