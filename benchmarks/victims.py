@@ -92,15 +92,15 @@ class Bench:
                 return seconds
 
     def preempt(self, *pods: Json) -> Timing:
-        """Time from the end of the pods' delay until they have a claim, or the search has failed."""
+        """Time from the pods' arrival until they have a claim, or the search has failed."""
         self.now += 3600
         self.run()
         for pod in pods:
             self.put(pod)
-        self.run()
+        seconds = self.run()
         self.now += _DELAY_SECONDS
         deleted, books = self._deleted, self.scheduler.books
-        seconds = self.run(lambda: books.asides.claims)
+        seconds += self.run(lambda: books.asides.claims)
         self.run()
         for uid in (pod["metadata"]["name"] for pod in pods):
             if not books.tasks[uid].pod.node:

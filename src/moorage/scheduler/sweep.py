@@ -7,7 +7,7 @@ from moorage.scheduler.effort import Effort
 
 # A step takes some tens of microseconds, so this keeps a job under a few percent of a core.
 _REST_PER_STEP = 0.0005
-_LEAST_REST_SECONDS = 0.05
+_LEAST_REST_SECONDS, _MOST_REST_SECONDS = 0.05, 15.0
 
 
 class Sweep:
@@ -49,7 +49,7 @@ class Sweep:
         while settle(effort) and effort.steps > 0:
             steps = next(self._running, None)
             if steps is None:
-                rest = self._rest_seconds + self._spent * _REST_PER_STEP
+                rest = min(self._rest_seconds + self._spent * _REST_PER_STEP, _MOST_REST_SECONDS)
                 self._running, self._rested = None, min(self._rested, self.now + rest)
                 return
             self._spent += steps

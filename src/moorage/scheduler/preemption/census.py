@@ -110,7 +110,7 @@ class Census:
         return Lawful(mask.nonzero()[0], totals, next_ripe)
 
     def nodes_for(self, lawful: Lawful, shape: Shape, allowed: Mask, soon: Room) -> tuple[Column, Column]:
-        """Return the rows of the nodes that victims could clear, best first, and each one's least penalty."""
+        """Return the rows of the nodes that victims could clear, best first, and least penalties by row."""
         # The extra row gathers the pods whose nodes are gone.
         count, slots = len(allowed) + 1, lawful.slots
         rows, penalties = self._rows()[self._facts[_NODE][slots]], self._facts[_PENALTY][slots]
@@ -137,9 +137,9 @@ class Census:
         newest = np.zeros(count, np.int64)
         np.maximum.at(newest, rows, self._facts[_SINCE][slots])
         found = enough[-1].nonzero()[0]
-        least = tiers[enough[:, found].argmax(axis=0)]
-        order = np.lexsort((self._books.nodes.order[found], -newest[found], victims[found], least))
-        return found[order], least[order]
+        least = tiers[enough.argmax(axis=0)]
+        order = np.lexsort((self._books.nodes.order[found], -newest[found], victims[found], least[found]))
+        return found[order], least
 
     def cheapest_first(self, lawful: Lawful) -> Iterator[str]:
         slots = lawful.slots

@@ -64,11 +64,12 @@ class Laws:
 
     def surplus(self, terms: Terms, resource: str) -> float:
         """Return how much a queue has above its guarantees. Below zero, it is under one."""
-        guards = (each for each in terms.guards if resource in each.config.quota.guaranteed)
-        return min(
-            (self._usage(each.key, resource)[1] - each.config.quota.guaranteed[resource] for each in guards),
-            default=inf,
-        )
+        surplus = inf
+        for queue in terms.guards:
+            if resource in (guaranteed := queue.config.quota.guaranteed):
+                stuck = self._ledger.account(queue.key).stuck.get(resource, 0)
+                surplus = min(surplus, self._trial.usage(queue.key, resource) - stuck - guaranteed[resource])
+        return surplus
 
     def could_preempt(self, other: Waiter) -> bool:
         """Whether another waiter would be a lawful victim as soon as it ran."""

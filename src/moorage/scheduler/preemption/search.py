@@ -9,10 +9,12 @@ from functools import partial
 from math import inf
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from moorage.scheduler.books import Books
 from moorage.scheduler.fit.finder import NodeFinder
 from moorage.scheduler.ledger import Stage
-from moorage.scheduler.nodes import NodeFacts, Room
+from moorage.scheduler.nodes import Column, NodeFacts, Room
 from moorage.scheduler.preemption.census import Census, Lawful
 from moorage.scheduler.preemption.costs import HARMS, Costs, Victim
 from moorage.scheduler.preemption.laws import Laws
@@ -28,8 +30,11 @@ _PODS_PER_STEP = 2
 _SLOTS_PER_STEP = 1000
 
 
-# Nodes with the least penalty that each could have, the best last.
-_Candidates = list[tuple[int, NodeFacts | None]]
+class _Candidates(NamedTuple):
+    # The best last. The other two are by row, and stay as they were when the search began.
+    rows: list[int]
+    nodes: list[NodeFacts | None]
+    least_penalty: Column
 
 
 class Proposal(NamedTuple):
@@ -85,7 +90,8 @@ class Search:
                 return None
             lacking[shape] = self._candidates(census, lawful, shape, soon)
             yield 20 + len(lawful.slots) // _SLOTS_PER_STEP
-        for index in sorted(range(len(seats)), key=lambda each: len(lacking.get(seats[each], ()))):
+        choices = {shape: len(candidates.rows) for shape, candidates in lacking.items()}
+        for index in sorted(range(len(seats)), key=lambda each: choices.get(seats[each], 0)):
             if not plan[index]:
                 option = yield from self._best_option(seats[index], lacking[seats[index]])
                 if option is None:
@@ -155,28 +161,27 @@ class Search:
     def _candidates(self, census: Census, lawful: Lawful, shape: Shape, soon: Room) -> _Candidates:
         by_row, allowed = self._books.nodes.by_row, self._finder.allowed(shape)
         if self.waiter.ask.daemon:
-            return [(0, by_row[row]) for row in allowed.nonzero()[0].tolist()]
-        rows, least = census.nodes_for(lawful, shape, allowed, soon)
-        return list(zip(least[::-1].tolist(), map(by_row.__getitem__, rows[::-1].tolist()), strict=True))
+            rows, least = allowed.nonzero()[0], np.zeros(len(by_row), np.int64)
+        else:
+            rows, least = census.nodes_for(lawful, shape, allowed, soon)
+        return _Candidates(rows[::-1].tolist(), list(by_row), least)
 
     def _best_option(self, shape: Shape, candidates: _Candidates) -> Generator[int, None, _Option | None]:
         best: _Option | None = None
-        tried: _Candidates = []
-        while candidates and len(tried) < _MOST_COMPARED:
-            least, node = candidates[-1]
+        rows, tried = candidates.rows, list[int]()
+        while rows and len(tried) < _MOST_COMPARED:
+            least, node = candidates.least_penalty[rows[-1]], candidates.nodes[rows[-1]]
             if best and (not best.victims or (len(tried) >= _FEWEST_COMPARED and best.worst <= least)):
                 break
-            candidates.pop()
             assert node is not None
-            pool = self._pool(node.name, shape)
+            row, pool = rows.pop(), self._pool(node.name, shape)
             if pool is not None and (option := self._option(node.name, shape, pool)):
-                tried.append((least, node))
-                best = option if best is None or option.cost < best.cost else best
+                # The best goes first, since it may have room for the next seat as well.
+                better = best is None or option.cost < best.cost
+                tried.insert(0 if better else len(tried), row)
+                best = option if better else best
             yield 3 + len(pool or ()) // _PODS_PER_STEP
-        # The node just chosen may have room for the next seat as well.
-        candidates += sorted(tried, key=lambda each: not (best and each[1] and each[1].name == best.node))[
-            ::-1
-        ]
+        rows += reversed(tried)
         return best
 
     def _pool(self, node: str, shape: Shape) -> list[Victim] | None:

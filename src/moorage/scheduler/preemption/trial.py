@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Hashable, Sequence
+from functools import lru_cache
 
 from moorage.scheduler.books import Books
 from moorage.scheduler.ledger import AccountKey, Stage, Tenure, Usage, shared_keys
@@ -9,6 +10,7 @@ from moorage.scheduler.limits import APPS, Limit, crowded_out, limits_of
 from moorage.scheduler.preemption.costs import Victim
 from moorage.scheduler.resources import Amounts, adjust
 from moorage.scheduler.shapes import Shape
+from moorage.scheduler.stamps import lineage
 from moorage.scheduler.waiters import Hold, Waiter
 
 
@@ -124,5 +126,11 @@ class Trial:
             self.spent[shield.name] += sign
         # A hold that loses its node keeps its quota.
         if charge.payer is not None and charge.stage is Stage.BOUND:
-            for account in shared_keys(charge.payer.queue, charge.payer.user, charge.payer.group):
+            for account in _queue_keys(charge.payer.queue):
                 adjust(self._freed.setdefault(account, {}), charge.resources, sign)
+
+
+@lru_cache(maxsize=4096)
+def _queue_keys(path: str) -> tuple[AccountKey, ...]:
+    """Nobody preempts to get within a user's or a group's limit, so victims count only for queues."""
+    return tuple(AccountKey("queue", "", each) for each in lineage(path))
