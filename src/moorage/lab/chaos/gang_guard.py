@@ -19,13 +19,26 @@ CLAIMS = {WHOLE: "no pod of a gang is bound unless its bound, in-flight and held
 class GangGuard:
     def __init__(self) -> None:
         self._bound: defaultdict[App, Counter[str]] = defaultdict(Counter)
+        # Members that left without being bound. After a crash, nothing shows that they were not.
+        self._lost: defaultdict[App, Counter[str]] = defaultdict(Counter)
         self._declarations: defaultdict[App, set[str]] = defaultdict(set)
         self._members: defaultdict[App, list[PodTruth]] = defaultdict(list)
         # Applications that were running under another scheduler.
         self._adopted: set[App] = set()
 
+    def restarted(self) -> None:
+        for app, groups in self._lost.items():
+            self._bound[app].update(groups)
+        self._lost.clear()
+
     def changed(self, kind: str, old: Json | None, new: Json | None) -> None:
-        if kind != "Pod" or new is None:
+        if kind != "Pod":
+            return
+        if old is not None and not old["spec"].get("nodeName") and (group := _group_named(old)):
+            before, after = PodTruth(old), PodTruth(new) if new else None
+            if after is None or after.ended or after.app != before.app:
+                self._lost[before.app][group] += 1
+        if new is None:
             return
         annotations = new["metadata"].get("annotations", {})
         if Y + "task-groups" not in annotations and Y + "task-group-name" not in annotations:
@@ -91,6 +104,10 @@ class GangGuard:
         if len(self._declarations[app]) > 1 or app in self._adopted:
             return False
         return all(pod.request <= gang.declared(gang.group_of(pod) or "").request for pod in members)
+
+
+def _group_named(pod: Json) -> str:
+    return str(pod["metadata"].get("annotations", {}).get(Y + "task-group-name", ""))
 
 
 def _seconds(pod: PodTruth) -> float:

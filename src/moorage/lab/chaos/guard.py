@@ -53,6 +53,7 @@ class Guard(Observer):
         self.started()
 
     def started(self) -> None:
+        self._gangs.restarted()
         self._unanswered: set[str] = set()
         # The binds that may have landed, each with the pod as it would then be.
         self._binds: dict[str, tuple[Bind, PodTruth]] = {}

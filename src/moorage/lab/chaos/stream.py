@@ -39,7 +39,8 @@ class Stream:
 
     def _submit_large(self) -> None:
         size = self._random.choice((1, 2, 4))
-        group = manifests.task_group("all", size, cpu=_CORES // size)
+        placement = {key: self._spec[key] for key in ("nodeSelector", "tolerations")}
+        group = manifests.task_group("all", size, cpu=_CORES // size, **placement)
         annotations = manifests.gang(group, member_of="all") if size > 1 else {}
         for number in range(size):
             self._large.append(

@@ -52,6 +52,9 @@ def judge_bind(
     if pod.stamp("queue") and not held:
         payer = _payer(pod)
         sums = Sums((_payer(each), each.request) for each in running if each.ours and each.stamp("queue"))
+        # An application that started under no group's limit counts for a group that has got one since.
+        if any(_payer(each) == payer._replace(group="") for each in running if each.ours):
+            sums.add(payer, Counter())
         if excess := Quotas(partition, namespaces, [payer]).excess(sums, payer, pod.request):
             holder, how = excess
             yield Violation(f"{pod} was bound in {holder}, where {how}", (str(pod), str(holder)))
