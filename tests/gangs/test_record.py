@@ -9,10 +9,10 @@ from tests.gangs.builders import record
 from tests.scheduler.cluster import Cluster, queue
 
 V1 = (
-    '{"v":1,"pod":"uid-7","gang":"uid-7","layout":"91f5a43d","state":"Started","since":1893456001,'
+    '{"v":1,"pod":"uid-7","gang":"uid-7","layout":"fd7cf871","state":"Started","since":1893456001,'
     '"open":"1a","nodes":[["n2",2],["",1]]}'
 )
-MEANING = Record("uid-7", "91f5a43d", State.STARTED, 1893456001, 0b11010, ("n2", "n2", ""))
+MEANING = Record("uid-7", "fd7cf871", State.STARTED, 1893456001, 0b11010, ("n2", "n2", ""))
 
 
 def changed(**fields):

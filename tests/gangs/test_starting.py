@@ -4,6 +4,7 @@ import pytest
 
 from moorage.lab import manifests
 from moorage.lab.manifests import task_group
+from moorage.scheduler.gangs.record import Record, State, annotation
 from tests.gangs.builders import GPU, GPU_TAINT, ON_GPU, declare, failed, limit
 from tests.scheduler import operators
 from tests.scheduler.cluster import Cluster, queue, user
@@ -255,3 +256,35 @@ def test_a_second_run_under_the_same_id_is_a_gang_again():
     cluster.run().gang("job", 3, first=3)
 
     assert cluster.run().running() == {"other": 1}
+
+
+def test_a_hold_tolerates_the_taint_that_admission_would_have_its_member_tolerate():
+    cluster = Cluster(queue("a"), nodes=[1])
+    cluster.node(
+        "gpu", extended={"example.com/tpu": 2}, taints=[{"key": "example.com/tpu", "effect": "NoSchedule"}]
+    )
+    group = {"name": "workers", "minMember": 2, "minResource": {"example.com/tpu": 1}}
+    cluster.pod("driver", app="job", queue="root.a", annotations=manifests.gang(group))
+
+    assert (cluster.run().placed(), cluster.holds()) == ({"driver": "n1"}, ["gpu", "gpu"])
+
+
+def test_a_started_gang_that_is_declared_larger_gets_nothing_past_its_quota():
+    cluster = Cluster(queue("a", cpu=4), nodes=[100])
+    cluster.driver("job", 2)
+    groups = task_group("driver", 1), task_group("executors", 2, cpu=15)
+    cluster.run().patch("job-driver", {"metadata": {"annotations": manifests.gang(*groups)}})
+    cluster.run().executors("job", 2, cpu=15)
+
+    assert (cluster.run().running(), cluster.cores()) == ({"job": 1}, 1)
+
+
+def test_a_record_written_onto_a_waiting_pod_holds_nothing_past_its_quota():
+    cluster = Cluster(queue("a", cpu=4), nodes=[100])
+    cluster.app("old", 4)
+    cluster.run().driver("job", 2)
+    gang = cluster.run().books.gangs.by_app["default/job"]
+    forged = Record(gang.identity, gang.spec.layout, State.STARTED, int(cluster.clock.now), 0b110)
+    cluster.patch("job-driver", {"metadata": {"annotations": annotation(forged, gang.first.uid)}})
+
+    assert (cluster.restart().holds(), cluster.cores(), cluster.running()) == ([], 4, {"old": 4})

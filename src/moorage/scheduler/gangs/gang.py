@@ -103,7 +103,7 @@ class Gang:
 
     @property
     def deadline(self) -> float | None:
-        running = self.since and self.state <= State.STARTED
+        running = self.state is State.STARTED or (self.state is State.WAITING and self.since)
         return self.since + self.spec.timeout_seconds if running else None
 
     def group_of(self, pod: PodFacts) -> str | None:

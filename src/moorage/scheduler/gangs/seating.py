@@ -66,6 +66,7 @@ class Seating:
             return
         if not gang.checked:
             gang.checked = True
+            self._gangs.add(app)
             self._nodes.update(dict.fromkeys(filter(None, gang.nodes.values()), True))
         if gang.lacks_nodes:
             self._gangs.add(app)
@@ -216,6 +217,10 @@ class Seating:
     def _place_holds(self, gang: Gang) -> None:
         nodes = self._books.nodes
         slots = [slot for each in gang.nodeless.values() for slot in each]
+        # A record on an unbound pod is not believed past a limit.
+        if not gang.begun and self._breaks_a_limit(gang):
+            self._withdraw(gang)
+            return
         if not slots:
             return
         waiting = self._hungry.setdefault(gang.app, {})
@@ -236,7 +241,8 @@ class Seating:
     def _breaks_a_limit(self, gang: Gang) -> bool:
         """Limits may have changed between the decision to start and the first bind."""
         ledger, home = self._books.ledger, self._books.apps.by_key[gang.app].home
-        assert home is not None
+        if home is None:
+            return False
         needed = {
             resource for slot in gang.nodes for resource, _ in gang.shapes[gang.group_at[slot]].resources
         }

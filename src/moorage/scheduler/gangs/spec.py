@@ -8,9 +8,10 @@ from zlib import crc32
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from moorage.model.commands import Json
-from moorage.model.objects import PodSpec
+from moorage.model.objects import PodSpec, Toleration
 from moorage.model.quantity import INT64_MAX, QuantityError, parse_quantity
 from moorage.scheduler.identity import PREFIX
 from moorage.scheduler.resources import Amounts, Resources, adjust, frozen, in_queue_terms
@@ -51,7 +52,7 @@ class GangSpec(Struct, frozen=True):
     groups: tuple[TaskGroup, ...] = ()
     hard: bool = False
     timeout_seconds: int = DEFAULT_TIMEOUT_SECONDS
-    # Stands for the groups' names and sizes, which give the slots their numbers.
+    # Stands for the groups' names, sizes and requests, so that one gang's grant passes to no other.
     layout: str = ""
     # What was not understood. With no groups, it is why the pod declares no gang.
     problems: tuple[str, ...] = ()
@@ -73,7 +74,7 @@ def read_spec(task_groups: str, parameters: str) -> GangSpec:
     except (ValueError, RecursionError) as error:
         return GangSpec(problems=(f"{TASK_GROUPS} is invalid, so the pods are placed one by one: {error}",))
     hard, timeout = _read_parameters(parameters, problems)
-    layout = crc32(json.dumps([(group.name, group.min_member) for group in groups]).encode())
+    layout = crc32(json.dumps([(group.name, group.min_member, group.resources) for group in groups]).encode())
     return GangSpec(groups, hard, timeout, f"{layout:08x}", tuple(problems))
 
 
@@ -130,12 +131,18 @@ def _read_group(written: dict[str, Any], problems: list[str]) -> TaskGroup:
         group.name,
         group.min_member,
         frozen(in_queue_terms(amounts)),
-        spec,
+        replace(spec, tolerations=spec.tolerations + _implied_tolerations(amounts)),
         requests,
         placement,
         group.labels,
         group.annotations,
     )
+
+
+def _implied_tolerations(amounts: Amounts) -> tuple[Toleration, ...]:
+    """Clusters that taint their GPU nodes let an admission plugin add these to pods, but no hold meets it."""
+    extended = (name for name in amounts if "/" in name and "kubernetes.io/" not in name)
+    return tuple(Toleration(name, "Exists", effect="NoSchedule") for name in sorted(extended))
 
 
 def _as_go_reads(value: Any, unknown: list[str], *, is_map: bool = False) -> Any:
