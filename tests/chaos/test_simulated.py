@@ -26,7 +26,7 @@ def test_a_fixed_batch_of_seeds_is_clean_and_every_fault_of_the_scenario_fires(s
     summary = summarise((run(seed, scenario) for seed in range(runs)), ORACLES)
 
     assert summary.failures == []
-    assert set(summary.faults) - {"kubelet-rejection"} == set(SCENARIOS[scenario])
+    assert set(summary.faults) - {"kubelet-rejection"} == {*SCENARIOS[scenario], "eviction"}
 
 
 def test_with_no_good_queue_file_ever_every_waiting_pod_must_say_so(monkeypatch):
