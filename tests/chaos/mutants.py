@@ -230,7 +230,7 @@ def room_that_a_victim_is_about_to_free_is_ignored(monkeypatch):
 
 @caught_by("starvation", scenario="control")
 def nothing_is_ever_reserved(monkeypatch):
-    monkeypatch.setattr(Reserver, "_consider", lambda *_: 1)
+    monkeypatch.setattr(Reserver, "_consider", lambda *_: None)
 
 
 @caught_by("progress", scenario="control")

@@ -222,3 +222,15 @@ def test_a_waiting_gangs_reservation_goes_with_its_first_pod():
     cluster.delete("etl-driver", "old-0")
 
     assert (cluster.run(0.1).reserved(), cluster.pods(), cluster.is_empty()) == ([], {}, True)
+
+
+def test_a_hold_that_comes_back_to_a_node_cordoned_meanwhile_moves():
+    cluster = Cluster(queue("a"), nodes=[1, 1])
+    cluster.driver("etl", 1)
+    cluster.run().next_requests(Bind, Fate(arrives=None, answered=2, status=403))
+    (node,) = cluster.holds()
+    cluster.node("n3", cpu=1)
+    cluster.executors("etl", 1)
+    cluster.run().patch(node, {"spec": {"unschedulable": True}}, kind="Node")
+
+    assert cluster.run(1.5).holds() == ["n3"]

@@ -288,3 +288,23 @@ def test_a_record_written_onto_a_waiting_pod_holds_nothing_past_its_quota():
     cluster.patch("job-driver", {"metadata": {"annotations": annotation(forged, gang.first.uid)}})
 
     assert (cluster.restart().holds(), cluster.cores(), cluster.running()) == ([], 4, {"old": 4})
+
+
+def test_a_gang_without_an_application_id_neither_holds_back_nor_fails_its_neighbours():
+    cluster = Cluster(queue("a"), nodes=[3])
+    annotations = manifests.gang(task_group("workers", 4), member_of="workers", style="Hard", timeout=5)
+    cluster.pod("job-0", queue="root.a", annotations=annotations)
+    cluster.pod("web-0", queue="root.a")
+    cluster.pod("web-1", queue="root.a", cpu=8)
+
+    assert (list(cluster.run().placed()), list(failed(cluster.run(10)))) == (["web-0"], ["job-0"])
+
+
+@pytest.mark.parametrize(("group", "warning"), [("executor", "is not declared"), ("", "names no task group")])
+def test_an_executor_that_misses_its_group_is_told_why_the_held_room_is_not_its_own(group, warning):
+    cluster = Cluster(queue("a", cpu=3))
+    cluster.driver("etl", 2)
+    cluster.run().app("etl", 1, annotations=manifests.gang(member_of=group))
+
+    assert warning in cluster.run().notices("GangScheduling")[-1]
+    assert "3 in use (2 of it held for pods to come)" in cluster.condition("etl-0")["message"]

@@ -154,3 +154,13 @@ def test_a_restart_amid_a_hard_failure_fails_the_rest_too():
     assert len(failed(cluster.run(3))) == 1
 
     assert len(failed(cluster.restart())) == 4
+
+
+def test_the_clock_of_a_gang_that_queues_behind_another_does_not_start():
+    cluster = Cluster(queue("a"), nodes=[8], settings={"health.checkInterval": "0s"})
+    for name in ("long", "next", "last"):
+        cluster.gang(name, 6)
+        cluster.run(2)
+
+    assert cluster.run(3000).running() == {"long": 6, "next": 2}
+    assert cluster.books.gangs.by_app["default/last"].since == 0

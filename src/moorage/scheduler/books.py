@@ -163,7 +163,7 @@ class Books:
         while self.apps.stale and effort.step():
             self._define(self.apps.by_key[self.apps.stale.take()])
         while self.gangs.stale and effort.step():
-            self._define_gang(self.gangs.stale.take())
+            effort.weigh(self._define_gang(self.gangs.stale.take()))
         while self._unposted and effort.step():
             self._post(self._unposted.take())
         return not effort.exhausted or self.settled
@@ -181,7 +181,8 @@ class Books:
         return self.apps.by_key[task.membership.app] if task.membership else None
 
     def gang_of(self, task: Task) -> Gang | None:
-        return self.gangs.by_app.get(task.membership.app) if task.membership else None
+        gang = self.gangs.by_app.get(task.membership.app) if task.membership else None
+        return gang if gang and task.pod.follows_gang else None
 
     def gang_at(self, key: str) -> Gang | None:
         return self.gangs.by_app.get(app_of_key(key))
@@ -206,7 +207,7 @@ class Books:
         app, pod = self.app_of(task), task.pod
         if app is None or app.home is None or pod.node or (not trying and (task.flight or task.setback)):
             return None
-        gang = self.gangs.by_app.get(app.key)
+        gang = self.gang_of(task)
         if app.refusal or self._unchecked(pod) or (gang and gang.governs(pod)):
             return None
         return Waiter(
@@ -261,7 +262,7 @@ class Books:
             if before is not None and before.app != (membership and membership.app):
                 self.gangs.follow(before.app, pod.uid, None)
         if membership is not None and (pod.gang or self.gangs.by_app or self.gangs.stale):
-            self.gangs.follow(membership.app, pod.uid, task)
+            self.gangs.follow(membership.app, pod.uid, task if pod.follows_gang else None)
 
     def _generated_id(self, pod: PodFacts) -> str:
         return generated_app_id(pod.namespace, pod.uid, unique=self.settings.unique_app_ids)
@@ -276,7 +277,8 @@ class Books:
                 gang.changed_slots.update(dict.fromkeys(gang.nodes))
                 self.gangs.stale.add(app.key)
 
-    def _define_gang(self, key: str) -> None:
+    def _define_gang(self, key: str) -> int:
+        """Return how many seats will have to be worked out."""
         old, gang = self.gangs.define(key)
         self._changed_apps[key] = None
         if old is not None and old is not gang:
@@ -288,6 +290,7 @@ class Books:
             self._unposted.extend(gang.regated())
             if gang is not old and gang.state is State.WAITING and (record := gang.first_record):
                 self.asides.resume(gang.key, record.nodes)
+        return gang.open.bit_count() if gang and (gang.state is State.WAITING or gang.lacks_nodes) else 0
 
     def _post(self, key: str) -> None:
         asides = self.asides

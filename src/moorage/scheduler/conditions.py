@@ -21,6 +21,8 @@ from moorage.scheduler.writes import Chore, condition_patch, message_of, shows
 REJECTION_DELAY_SECONDS = 2.0
 # Limits can take turns to block thousands of pods, so new wording under the same reason goes out slowly.
 _REWORDING_SECONDS = 0.05
+# A gang changes with each pod that arrives, so it rests between two looks at all of them.
+_REST_PER_MEMBER_SECONDS = 0.001
 
 
 class Conditions:
@@ -32,6 +34,9 @@ class Conditions:
         self._reword_at = 0.0
         self._reject_at: dict[str, float] = {}
         self._rejections: Heap[str] = Heap()
+        self._gangs: Backlog[str] = Backlog()
+        self._resting_gangs: Heap[str] = Heap()
+        self._gangs_after_rest: set[str] = set()
 
     def forget(self, uid: str) -> None:
         """Call this when a pod is bound or gone."""
@@ -43,16 +48,32 @@ class Conditions:
     def expire(self, now: float) -> None:
         for uid in self._rejections.pop_until(now):
             self._review(uid)
+        for app in self._resting_gangs.pop_until(now):
+            if app in self._gangs_after_rest:
+                self._gangs_after_rest.remove(app)
+                self._gangs.add(app)
 
-    def reword_next(self, now: float) -> bool:
-        """Have one more pod looked at, if new wording may go out."""
+    def retell_gang(self, app: str) -> None:
+        """Call this when the waiting pods of a gang may have a new reason."""
+        (self._gangs_after_rest if app in self._resting_gangs else self._gangs).add(app)
+
+    def review_more(self, now: float) -> bool:
+        """Review a gang's pods, or else one pod whose new wording may go out. Return whether one was due."""
+        if self._gangs:
+            gang = self._books.gangs.by_app.get(self._gangs.take())
+            uids = [uid for each in gang.waiting.values() for uid in each] if gang else []
+            for uid in uids:
+                self._review(uid)
+            if gang and uids:
+                self._resting_gangs.set(gang.app, now + len(uids) * _REST_PER_MEMBER_SECONDS)
+            return True
         if not self._to_reword or now < self._reword_at:
             return False
         self._review(self._to_reword.take())
         return True
 
     def next_wakeup(self, now: float) -> float | None:
-        times = [self._rejections.first_rank()] if self._rejections else []
+        times = [heap.first_rank() for heap in (self._rejections, self._resting_gangs) if heap]
         return min(times + [self._reword_at] * bool(self._to_reword and now < self._reword_at), default=None)
 
     def chore(self, task: Task, now: float) -> Chore | None:

@@ -123,12 +123,18 @@ class Scheduler:
         self.cycle.set_pod(pod.metadata.uid, facts)
 
     def _gang_doubts(self, pod: PodFacts) -> list[str]:
-        if pod.gang is None or pod.gang.spec is None or not self.books.settings.gang_scheduling:
+        if not self.books.settings.gang_scheduling:
             return []
-        spec, group = pod.gang.spec, pod.gang.group
+        gang = self.books.gangs.by_app.get(f"{pod.namespace}/{pod.app_id}")
+        own, group = (pod.gang.spec, pod.gang.group) if pod.gang else (None, "")
+        if own is None and gang is not None and gang.nodes and not group:
+            return ["The pod names no task group, so it takes none of the room that is held for its gang"]
+        spec = own or (gang.spec if gang else None)
+        if spec is None:
+            return []
         unknown = group and spec.groups and all(each.name != group for each in spec.groups)
         return [
-            *spec.problems,
+            *(own.problems if own else ()),
             *([f"The pod's task group {group[:80]!r} is not declared"] if unknown else []),
         ]
 

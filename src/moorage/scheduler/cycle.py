@@ -5,7 +5,6 @@ from moorage.model.events import Outcome, Result
 from moorage.scheduler.binding import Binder
 from moorage.scheduler.books import Books
 from moorage.scheduler.conditions import Conditions
-from moorage.scheduler.containers import Backlog
 from moorage.scheduler.demand import Demand
 from moorage.scheduler.effort import Effort
 from moorage.scheduler.fit.finder import NodeFinder
@@ -56,8 +55,6 @@ class Cycle:
             self._recording,
             self.preemptor.evictions,
         )
-        # Gangs whose waiting pods may have a new reason.
-        self._gangs_to_retell: Backlog[str] = Backlog()
         self._stirred = self._again = False
         self._now = 0.0
 
@@ -103,6 +100,7 @@ class Cycle:
 
     def limits_changed(self) -> None:
         self.binder.limits_changed()
+        self._seating.limits_changed()
         self._stirred = True
 
     def answered(self, outcome: Outcome, now: float) -> None:
@@ -128,7 +126,7 @@ class Cycle:
             if seating.has_holds_to_tend:
                 seating.tend_holds()
             elif reserver.pressing:
-                reserver.press(effort.now)
+                effort.steps -= reserver.press(effort.now)
             elif effort.budget <= 0:
                 break
             else:
@@ -148,6 +146,7 @@ class Cycle:
 
     def _try(self, batch: Batch, effort: Effort) -> None:
         blocker = self._line.quota_blocker(batch)
+        effort.steps -= batch.ask.needs.effort * (blocker is None)
         plan = None if blocker else self.finder.place(batch.ask.needs, self.reservations.room(batch.standing))
         if plan is None:
             self._line.sleep(batch, blocker or NODES)
@@ -173,11 +172,7 @@ class Cycle:
             upkeep.write(upkeep.due, effort, self._settle)
             if upkeep.due or self._stirred or not self.books.settled or effort.budget <= 0:
                 return
-            if self._gangs_to_retell:
-                gang = self.books.gangs.by_app.get(self._gangs_to_retell.take())
-                for uid in [uid for uids in gang.waiting.values() for uid in uids] if gang else ():
-                    upkeep.review(uid)
-            elif not self._conditions.reword_next(effort.now):
+            if not (effort.step() and self._conditions.review_more(effort.now)):
                 self._signals.create(effort)
                 return
 
@@ -273,7 +268,7 @@ class Cycle:
         self._seating.follow_gang(app, gang)
         self._reserver.follow(key, waiter or (self._seating.shortfall(gang) if gang else None), gang)
         self._signals.stale.add(app)
-        self._gangs_to_retell.add(app)
+        self._conditions.retell_gang(app)
         for uid in (*self.books.gangs.placeholders.get(app, ()), *([gang.first.uid] if gang else ())):
             self._upkeep.review(uid)
 
@@ -293,6 +288,6 @@ class Cycle:
 
     def _retell(self, key: str) -> None:
         if app := app_of_key(key):
-            self._gangs_to_retell.add(app)
+            self._conditions.retell_gang(app)
         else:
             self._upkeep.review(key)

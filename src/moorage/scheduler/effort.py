@@ -2,6 +2,8 @@
 
 from moorage.model.commands import Command, Notify, Request
 
+_SEATS_PER_STEP = 8
+
 
 class Effort:
     """Steps bound the time a call takes without a clock; the budget bounds its requests."""
@@ -18,6 +20,10 @@ class Effort:
         """Take one step, if any is left."""
         self.steps -= 1
         return self.steps >= 0
+
+    def weigh(self, seats: int) -> None:
+        """Count work that was done for each seat of a gang."""
+        self.steps -= seats // _SEATS_PER_STEP
 
     @property
     def exhausted(self) -> bool:

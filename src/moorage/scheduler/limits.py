@@ -68,7 +68,8 @@ def over_limit(
         if most is not None:
             taken = account.used.get(resource, 0), wanted.get(resource, 0), reserved.get(resource, 0)
             if sum(taken) + needed > most:
-                return OverLimit(limit.account, resource, most, needed, *taken)
+                held = account.held.get(resource, 0) + account.promised.get(resource, 0)
+                return OverLimit(limit.account, resource, most, needed, *taken, held)
     return None
 
 

@@ -200,7 +200,10 @@ class Line:
         while self._unchecked:
             if not effort.step():
                 return False
-            self._check(self._unchecked.take())
+            waitlist = self._unchecked.take()
+            self._check(waitlist)
+            needs = waitlist.key[0]
+            effort.steps -= needs.effort if needs and waitlist.cause is None else 0
         return True
 
     def head(self) -> Batch | None:
@@ -256,8 +259,8 @@ class Line:
         return [cohort for cohort in self._cohorts.values() if cohort.asleep_on is not None]
 
     def first_sleepers(self) -> list[Batch]:
-        """Return the batch at the head of each waitlist, in the order of their turns."""
-        heads = [
+        """Return the batch at the head of each waitlist."""
+        return [
             cohort.batches.first()
             for each in self._waitlists.values()
             for waitlist in each.values()
@@ -266,7 +269,6 @@ class Line:
                 waitlist.cohorts.leaves() if waitlist.blocker.slots else [waitlist.cohorts.first()]
             )
         ]
-        return sorted(heads, key=lambda batch: (self.turn_of(batch.home), batch.first().rank))
 
     def turn_of(self, home: Home) -> list[Rank]:
         """Return what orders applications across queues, as things stand."""

@@ -99,8 +99,9 @@ class NodeTable:
         self.ports: dict[tuple[str, int], dict[str, Mask]] = {}
         # The node policy prefers the lowest.
         self.order: Column = np.zeros(0, np.int64)
-        # They count changes to the Node objects, and changes of any kind, for caches to compare.
+        # For caches, they count changes: to the Node objects, to those or a ceiling, and of any kind.
         self.facts_version = 0
+        self.ceiling_version = 0
         self.version = 0
         self._names: list[str] = []
         self._name_rank: Column = np.zeros(0, np.int64)
@@ -146,6 +147,7 @@ class NodeTable:
         for attribute in self._attributes.values():
             attribute.update(row, node)
         self.facts_version += 1
+        self.ceiling_version += 1
         if node is None:
             self._retire(name)
             return True
@@ -170,7 +172,10 @@ class NodeTable:
             used = account.used.get(resource, 0)
             self.free[resource][row] = capacity - used if used < capacity else 0
             self.soon[resource][row] = max(0, capacity - used + account.leaving.get(resource, 0))
-            self.ceiling[resource][row] = max(0, capacity - account.fixed.get(resource, 0))
+            ceiling = max(0, capacity - account.fixed.get(resource, 0))
+            if ceiling != self.ceiling[resource].item(row):
+                self.ceiling[resource][row] = ceiling
+                self.ceiling_version += 1
             if weight := self._weights.get(resource):
                 filled += weight * used / capacity
                 weight_sum += weight

@@ -74,6 +74,11 @@ class PodFacts(Struct, frozen=True, gc=False):
         return self.created, self.owner_kind == "Pod", self.name
 
     @property
+    def follows_gang(self) -> bool:
+        """Pods without an application id share one that is made up, but do not belong together."""
+        return self.gang is not None or not (self.app_id or "-autogen").endswith("-autogen")
+
+    @property
     def fixed(self) -> bool:
         """Whether it is a DaemonSet's pod or a static one, which no eviction would remove for long."""
         return self.owner_kind in ("DaemonSet", "Node")

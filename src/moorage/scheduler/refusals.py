@@ -61,6 +61,8 @@ class OverLimit(Refusal, frozen=True):
     # Set aside for pods that wait for a node.
     wanted: int = 0
     reserved: int = 0
+    # Of what is used.
+    held: int = 0
     asker: str = "the pod"
 
     def headline(self) -> str:
@@ -76,7 +78,8 @@ class OverLimit(Refusal, frozen=True):
             (self.reserved, "reserved for pods that have waited longer"),
         )
         others = "".join(f" and {format_amount(self.resource, n)} {what}" for n, what in parts if n)
-        return f"{format_amount(self.resource, self.used)} in use{others}"
+        held = f" ({format_amount(self.resource, self.held)} of it held for pods to come)" * bool(self.held)
+        return f"{format_amount(self.resource, self.used)} in use{held}{others}"
 
 
 class TooManyApplications(Refusal, frozen=True):

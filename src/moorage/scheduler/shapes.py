@@ -43,6 +43,11 @@ class Shape:
     def seats(self) -> tuple["Shape", ...]:
         return (self,)
 
+    @property
+    def effort(self) -> int:
+        """The further steps that finding its nodes is worth."""
+        return 0
+
 
 class Bundle(Struct, frozen=True, cache_hash=True):
     """The needs of several pods that must all be placed at once."""
@@ -50,6 +55,10 @@ class Bundle(Struct, frozen=True, cache_hash=True):
     seats: tuple[Shape, ...]
     # Their sum.
     resources: Resources
+
+    @property
+    def effort(self) -> int:
+        return 10 + len(self.seats) // 16
 
     @staticmethod
     def of(seats: Iterable[Shape]) -> "Bundle":

@@ -1,6 +1,6 @@
 """Waiters: the pods and gangs that ask for room, and the room that is set aside for them."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -27,11 +27,6 @@ class Waiter(Struct, frozen=True, gc=False):
     ask: Ask
     # Of the pod, or of the gang's first pod.
     age: tuple[int, bool, str]
-
-    @property
-    def rank(self) -> tuple[Any, ...]:
-        """Within an application: higher priority, then older."""
-        return -self.ask.priority, *self.age
 
 
 class Hold(Struct, frozen=True, gc=False):

@@ -70,6 +70,6 @@ def reservation_view(reservation: Reservation) -> Json:
         "namespace": namespace,
         "applicationId": app_id,
         "resource": dict(waiter.ask.needs.resources),
-        "nodes": reservation.by_node(),
+        "nodes": reservation.by_node,
         "limits": [account._asdict() for account in reservation.accounts],
     }

@@ -52,8 +52,8 @@ def judge_bind(
     if pod.stamp("queue") and not held:
         payer = _payer(pod)
         sums = Sums((_payer(each), each.request) for each in running if each.ours and each.stamp("queue"))
-        # An application that started under no group's limit counts for a group that has got one since.
-        if any(_payer(each) == payer._replace(group="") for each in running if each.ours):
+        # An application runs already if a pod of it does that has no stamp yet, or names no group.
+        if any(each.ours and each.app == pod.app and not each.stamp("group") for each in running):
             sums.add(payer, Counter())
         if excess := Quotas(partition, namespaces, [payer]).excess(sums, payer, pod.request):
             holder, how = excess

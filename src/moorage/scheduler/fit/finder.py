@@ -75,6 +75,14 @@ class NodeFinder:
         """Return the nodes that would take the shape if they were empty and large enough."""
         return self._verdict(shape.constraints).allowed
 
+    def suits(self, needs: Needs, plan: Sequence[str]) -> bool:
+        """Whether every node of a plan exists and would take its seat, room aside."""
+        rows = self._nodes.rows
+        return len(plan) == len(needs.seats) and all(
+            node in rows and self.allowed(shape).item(rows[node])
+            for shape, node in dict.fromkeys(zip(needs.seats, plan, strict=True))
+        )
+
     def usable(self, shape: Shape) -> Mask:
         """Return the nodes that lack nothing but, perhaps, room."""
         allowed = self.allowed(shape)

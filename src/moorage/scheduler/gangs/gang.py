@@ -97,8 +97,8 @@ class Gang:
         self.present: Tally[str] = Tally()
         # Slots whose entry in the books is out of date.
         self.changed_slots: dict[int, None] = {}
-        # Whether its holds' nodes are known to suit them, as those from a record are not.
-        self.checked = False
+        # Nodes that may not suit their holds: those from a record, or from before a bind that failed.
+        self.doubtful_nodes: dict[str, None] = {}
         self._gates: dict[str | None, tuple[State, bool]] = {}
 
     @property
@@ -180,6 +180,7 @@ class Gang:
                     self.met |= 1 << each.slot
                 elif self.taken.get(each.slot) == uid:
                     del self.taken[each.slot]
+                    self.doubtful_nodes[self.nodes[each.slot]] = None
                 self._file(each.slot)
         self._forget_seats()
         return old
@@ -217,7 +218,7 @@ class Gang:
 
     def start(self, nodes: dict[int, str]) -> None:
         """Hold these nodes. Any other open slot gets a hold without one."""
-        self.state, self.checked = State.STARTED, False
+        self.state, self.doubtful_nodes = State.STARTED, dict.fromkeys(nodes.values())
         for slot in slots_of(self.open):
             self.move(slot, nodes.get(slot, ""))
         self.close(())

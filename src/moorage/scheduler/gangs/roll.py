@@ -42,21 +42,24 @@ class Gangs:
         """Take a change in one of an application's pods, or its leaving."""
         pod, declarers = task.pod if task else None, self._declarers.get(app)
         if pod is not None and self._spec_of(pod):
-            self._declarers.setdefault(app, Heap()).set(uid, (*pod.age, uid))
-            self.stale.add(app)
+            declarers = self._declarers.setdefault(app, Heap())
+            declarers.set(uid, (*pod.age, uid))
+            if declarers.first() == uid:
+                self.stale.add(app)
         elif declarers is not None and uid in declarers:
             declarers.discard(uid)
             if not declarers:
                 del self._declarers[app]
                 self._void.add(app)
-                self.stale.add(app)
+            self.stale.add(app)
         gang = self.by_app.get(app)
         if gang is None:
             return
-        self.stale.add(app)
+        before, member = gang.record(), self._member(gang, task) if task else None
         if pod is not None and pod.node:
             self._take_bound(gang, pod)
-        gang.set_member(uid, self._member(gang, task) if task else None)
+        if gang.set_member(uid, member) != member or gang.record() != before or app in self._void:
+            self.stale.add(app)
 
     def follow_placeholder(self, app: str, uid: str, *, live: bool) -> None:
         uids = self.placeholders.setdefault(app, {})
@@ -110,7 +113,7 @@ class Gangs:
             self._void.add(gang.app)
 
     def _form(self, app: str, spec: GangSpec, first: PodFacts, kept: Gang | None) -> Gang:
-        tasks = [self._tasks[uid] for uid in self._apps.by_key[app].pods]
+        tasks = [task for uid in self._apps.by_key[app].pods if (task := self._tasks[uid]).pod.follows_gang]
         declarers = sorted((task.pod for task in tasks if self._spec_of(task.pod)), key=_bound_first)
         remembered = [kept.record()] if kept else []
         leading = [*remembered, *filter(None, map(_record_of, declarers))]

@@ -39,13 +39,13 @@ class Seating:
         self.members: Backlog[str] = Backlog()
         # Gangs that wait for room to be freed, with the members that found none.
         self._hungry: dict[str, dict[str, None]] = {}
-        self._placed_at: dict[str, tuple[int, int]] = {}
+        self._placed_at: dict[str, tuple[int, int, bool]] = {}
 
     def start(self, gang: Gang, plan: list[str], now: float) -> None:
         seats = gang.seats
         gang.meant = {seat.uid: seat.slot for seat in seats if seat.uid}
         gang.start({seat.slot: node for seat, node in zip(seats, plan, strict=True)})
-        gang.checked, gang.met = True, sum(1 << slot for slot in gang.meant.values())
+        gang.doubtful_nodes, gang.met = {}, sum(1 << slot for slot in gang.meant.values())
         self._books.gangs.start_clock(gang, now)
         # However long it has waited, its absent members get half the timeout to come.
         gang.since = max(gang.since, ceil(now) - gang.spec.timeout_seconds // 2)
@@ -64,12 +64,16 @@ class Seating:
             self._hungry.pop(app, None)
             self._placed_at.pop(app, None)
             return
-        if not gang.checked:
-            gang.checked = True
+        self._nodes.update(dict.fromkeys(filter(None, gang.doubtful_nodes), True))
+        gang.doubtful_nodes = {}
+        if gang.lacks_nodes or not gang.begun:
             self._gangs.add(app)
-            self._nodes.update(dict.fromkeys(filter(None, gang.nodes.values()), True))
-        if gang.lacks_nodes:
-            self._gangs.add(app)
+
+    def limits_changed(self) -> None:
+        gangs = self._books.gangs.by_app
+        self._gangs.extend(
+            app for app, gang in gangs.items() if gang.state is State.STARTED and not gang.begun
+        )
 
     def follow(self, changes: Changes) -> None:
         ledger = self._books.ledger
@@ -224,7 +228,7 @@ class Seating:
         if not slots:
             return
         waiting = self._hungry.setdefault(gang.app, {})
-        attempt = (nodes.version, hash(tuple(slots)))
+        attempt = (nodes.version, hash(tuple(slots)), gang.begun)
         if self._placed_at.get(gang.app) == attempt:
             return
         self._placed_at[gang.app] = attempt

@@ -81,7 +81,9 @@ class Signals:
     def update(self, effort: Effort) -> bool:
         """Work out which should exist. Return whether that is done."""
         while self.stale and effort.step():
-            self._update(self.stale.take(), effort.now)
+            app = self.stale.take()
+            self._update(app, effort.now)
+            effort.weigh(len(self._orders[app].slots) if app in self._orders else 0)
         return not self.stale
 
     def create(self, effort: Effort) -> None:

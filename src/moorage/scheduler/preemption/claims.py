@@ -7,7 +7,6 @@ from moorage.scheduler.containers import Backlog
 from moorage.scheduler.effort import Effort
 from moorage.scheduler.fit.finder import NodeFinder
 from moorage.scheduler.ledger import AccountKey, Stage, shared_keys
-from moorage.scheduler.preemption.search import suits
 from moorage.scheduler.preemption.trial import Trial
 from moorage.scheduler.reservations.table import Reservations
 from moorage.scheduler.waiters import Waiter
@@ -53,7 +52,7 @@ class Claims:
             return
         present = Trial(books, waiter, now=True)
         blocking = [limit.account for limit in present.limits if present.excess(limit)]
-        sound = suits(books, self._finder, waiter, claim.nodes)
+        sound = self._finder.suits(waiter.ask.needs, claim.nodes)
         if not blocking and (
             plan := list(claim.nodes) if sound and _fits(present, claim.nodes) else self._elsewhere(waiter)
         ):

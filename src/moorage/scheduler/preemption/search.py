@@ -4,7 +4,7 @@ The search is spread over steps, and the cluster moves on meanwhile. So what it 
 which `prove` checks in one step against the books as they then are.
 """
 
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable
 from functools import partial
 from math import inf
 from typing import Any, NamedTuple
@@ -107,7 +107,7 @@ class Search:
     def prove(self, proposal: Proposal) -> list[Victim] | None:
         """Return the victims that the plan needs, or None if it does not hold. Call it on a new Search."""
         trial, plan = self._trial, proposal.plan
-        if not (self.laws.entitled and suits(self._books, self._finder, self.waiter, plan)):
+        if not (self.laws.entitled and self._finder.suits(self.waiter.ask.needs, plan)):
             return None
         trial.seat_all(plan)
         victims = list(filter(None, map(self._victim, proposal.victims)))
@@ -291,15 +291,6 @@ class Search:
             )
         victim = self._costs.victim(key)
         return victim if victim is not None and self.laws.admits(victim) else None
-
-
-def suits(books: Books, finder: NodeFinder, waiter: Waiter, plan: Sequence[str]) -> bool:
-    """Whether every node of a plan exists and would take its seat, room aside."""
-    rows, seats = books.nodes.rows, waiter.ask.needs.seats
-    return len(plan) == len(seats) and all(
-        node in rows and finder.allowed(shape).item(rows[node])
-        for shape, node in dict.fromkeys(zip(seats, plan, strict=True))
-    )
 
 
 def _largest_first(resource: str, victim: Victim) -> int:

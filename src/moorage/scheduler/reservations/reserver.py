@@ -20,7 +20,13 @@ from moorage.scheduler.ledger import shared_keys
 from moorage.scheduler.limits import Limit, beyond_reach, limits_of, refusal_of
 from moorage.scheduler.line import Batch, Blocker, Line
 from moorage.scheduler.reservations.planning import Planner
-from moorage.scheduler.reservations.table import Reservation, Reservations, Standing, senior_standing
+from moorage.scheduler.reservations.table import (
+    Reservation,
+    Reservations,
+    Standing,
+    amounts_by_node,
+    senior_standing,
+)
 from moorage.scheduler.resources import Resources
 from moorage.scheduler.sweep import Sweep
 from moorage.scheduler.waiters import Waiter
@@ -30,6 +36,7 @@ AHEAD_SECONDS = 2.0
 BEHIND_SECONDS = 60.0
 MOVE_SECONDS = 60.0
 LAPSE_SECONDS = 600.0
+_GANG_PATIENCE_SECONDS = 3600.0
 MAX_RESERVATIONS = 32
 _RECENT_PLACEMENTS = 32
 _PLAN_STEPS = 60
@@ -45,13 +52,16 @@ class _Placement(NamedTuple):
 class _Case:
     """What we remember of a waiter that was overtaken or has reserved."""
 
-    __slots__ = ("avoid", "gap", "lapses", "moved_at", "moves", "overtaken_at", "progress_at", "rests_until")
-
     def __init__(self) -> None:
         self.overtaken_at = self.gap = inf
         self.progress_at = self.moved_at = self.rests_until = 0.0
         self.moves = self.lapses = 0
         self.avoid: dict[str, None] = {}
+        self.overdue = False
+        # Whether it can ever fit, and the version of the nodes that its plan was checked against.
+        self.fits: tuple[object, bool] = (None, False)
+        self.checked = -1
+        self.patience = LAPSE_SECONDS
 
     @property
     def moves_at(self) -> float:
@@ -59,7 +69,7 @@ class _Case:
 
     @property
     def lapses_at(self) -> float:
-        return self.progress_at + LAPSE_SECONDS * 2.0**self.lapses
+        return self.progress_at + self.patience * 2.0**self.lapses
 
 
 class Reserver:
@@ -70,6 +80,8 @@ class Reserver:
         self._line = line
         self._planner = Planner(books, finder)
         self.sweep = Sweep(self._scan, rest_seconds=0.1)
+        # The steps that the present piece of work has taken.
+        self._spent = 0
         self._cases: dict[str, _Case] = {}
         self._recent: Backlog[_Placement] = Backlog()
         # Waiters whose room must be reserved before anything else is placed.
@@ -94,41 +106,73 @@ class Reserver:
         if resumed or key in self.pressing or (reservation and reservation.waiter != waiter):
             self.pressing[key] = waiter
 
-    def press(self, now: float) -> None:
-        _, waiter = self.pressing.popitem()
-        self._reserve(waiter, now, crowd=True)
+    def press(self, now: float) -> int:
+        """Return the steps spent."""
+        key, waiter = self.pressing.popitem()
+        old = self._table.by_key.get(key)
+        keep = old.plan if old and len(old.plan) == len(waiter.ask.needs.seats) else ()
+        spent = self._spent
+        self._reserve(waiter, now, crowd=True, keep=keep if self._is_sound(waiter, keep) else ())
+        return self._spent - spent + waiter.ask.needs.effort
 
     def _scan(self) -> Iterator[int]:
         recent, self._recent = list(self._recent), Backlog()
         for key in list(self._table.by_key):
             if reservation := self._table.by_key.get(key):
+                self._spent = 2 + len(reservation.by_node) // 8
                 self._tend(reservation, self.sweep.now)
-                yield 2 + len(reservation.plan) // 8
+                yield self._spent
+        due = []
         heads = self._line.first_sleepers()
         yield 1 + len(heads) // 4
         for batch in heads:
-            if batch.pods and batch.blocker and (waiter := batch.first()).key not in self._table.by_key:
-                yield self._consider(batch, batch.blocker, waiter, recent)
+            self._spent = 1 + len(recent) // 8
+            if (
+                batch.pods
+                and batch.blocker
+                and not batch.reserver
+                and self._is_due(batch, batch.blocker, recent)
+            ):
+                due.append(((self._line.turn_of(batch.home), -batch.ask.priority, batch.first().age), batch))
+            yield self._spent
+        for _, batch in sorted(due, key=lambda each: each[0]):
+            self._spent = 1
+            if batch.pods and batch.blocker:
+                self._consider(batch)
+            yield self._spent
 
-    def _consider(self, batch: Batch, blocker: Blocker, waiter: Waiter, recent: list[_Placement]) -> int:
-        now, gang = self.sweep.now, self._books.gang_at(waiter.key)
+    def _is_due(self, batch: Batch, blocker: Blocker, recent: list[_Placement]) -> bool:
+        now, waiter = self.sweep.now, batch.first()
+        case = self._cases.get(waiter.key)
+        if case is not None and now < case.rests_until:
+            return False
         takers = {each.home: None for each in recent if self._overtook(each, batch, blocker)}
-        due = gang is not None and self._has_some_room(waiter, batch.standing)
-        if takers and not due:
+        if takers:
             case = self._cases.setdefault(waiter.key, _Case())
             case.overtaken_at = min(case.overtaken_at, now)
-            turn = self._line.turn_of(waiter.home)
+            turn, self._spent = self._line.turn_of(waiter.home), self._spent + len(takers)
             ahead = blocker.limit is None and any(turn <= self._line.turn_of(home) for home in takers)
-            due = now >= (waiter.age[0] + AHEAD_SECONDS if ahead else case.overtaken_at + BEHIND_SECONDS)
-        if not due or now < self._cases.setdefault(waiter.key, _Case()).rests_until:
-            return 1 + len(takers)
-        if not self._can_ever_fit(waiter):
+            case.overdue = now >= (
+                waiter.age[0] + AHEAD_SECONDS if ahead else case.overtaken_at + BEHIND_SECONDS
+            )
+            if case.overdue:
+                return True
+        elif case is not None:
+            case.overdue = False
+        return self._books.gang_at(waiter.key) is not None and self._has_some_room(waiter, batch.standing)
+
+    def _consider(self, batch: Batch) -> None:
+        now, waiter = self.sweep.now, batch.first()
+        case, gang = self._cases.setdefault(waiter.key, _Case()), self._books.gang_at(waiter.key)
+        # An earlier reservation of this sweep may have taken the room that a gang had.
+        if not (case.overdue or (gang is not None and self._has_some_room(waiter, batch.standing))):
+            return
+        if not self._can_ever_fit(waiter, case):
             # Its timeout is its only way on, unless it is to be rejected.
             if gang is not None and not gang.since and not beyond_reach(waiter, queues_only=True):
                 self._books.gangs.start_clock(gang, now)
         elif not self._crowded(waiter) and self._reserve(waiter, now, crowd=False) and gang is not None:
             self._books.gangs.start_clock(gang, now)
-        return _PLAN_STEPS
 
     def _overtook(self, placement: _Placement, batch: Batch, blocker: Blocker) -> bool:
         """One that was at least as large, or of higher priority, simply had the earlier turn."""
@@ -143,17 +187,19 @@ class Reserver:
         return row is not None and any(self._finder.allowed(shape).item(row) for shape in shapes)
 
     def _has_some_room(self, waiter: Waiter, standing: Standing) -> bool:
-        free = self._table.room(standing)
+        free, self._spent = self._table.room(standing), self._spent + 3
         return any(
             not self._blocking(waiter, standing, shape.resources) and self._finder.fits(shape, free)
             for shape in dict.fromkeys(waiter.ask.needs.seats)
         )
 
-    def _can_ever_fit(self, waiter: Waiter) -> bool:
-        ceiling = self._books.nodes.ceiling
-        return not beyond_reach(waiter) and all(
-            self._finder.pack(waiter.ask.needs.seats, ceiling, ports=False)
-        )
+    def _can_ever_fit(self, waiter: Waiter, case: _Case) -> bool:
+        nodes, needs = self._books.nodes, waiter.ask.needs
+        asked = (nodes.ceiling_version, needs)
+        if case.fits[0] != asked:
+            self._spent += 10 + needs.effort
+            case.fits = asked, all(self._finder.pack(needs.seats, nodes.ceiling, ports=False))
+        return case.fits[1] and not beyond_reach(waiter)
 
     def _crowded(self, waiter: Waiter) -> bool:
         """Equal waiters of one queue take turns, or they would hide a node each."""
@@ -185,16 +231,22 @@ class Reserver:
         if limits and (blocking := self._blocking(waiter, standing, waiter.ask.needs.resources)):
             # While quota is what it lacks, the nodes and its other limits stay open to all.
             limits = [each for each in limits if each in blocking or (old and each.account in old.accounts)]
-            possible = self._can_ever_fit(waiter)
+            possible = self._can_ever_fit(waiter, case)
         else:
             plan = keep or self._plan(waiter, standing, case, now, crowd=crowd)
             possible = any(plan) if for_holds else all(plan) and not beyond_reach(waiter)
-        reservation = Reservation(waiter, standing, plan, tuple(limit.account for limit in limits))
+        same = old is not None and (old.waiter, old.plan) == (waiter, plan)
+        by_node = old.by_node if old and same else amounts_by_node(waiter, plan)
+        reservation = Reservation(waiter, standing, plan, tuple(limit.account for limit in limits), by_node)
         self._table.set(waiter.key, reservation if possible else None)
         if old is None or old.plan != plan:
             case.gap = self._gap(reservation)[0]
         if old is None:
             case.progress_at = case.moved_at = now
+            # If it lapsed before its timeout, the next gang would take its room, and start its own clock.
+            case.patience = max(
+                LAPSE_SECONDS, min(gang.spec.timeout_seconds + 1 if gang else 0, _GANG_PATIENCE_SECONDS)
+            )
         if possible:
             self.sweep.at(min(case.lapses_at, case.moves_at))
         return possible
@@ -203,6 +255,7 @@ class Reserver:
         self, waiter: Waiter, standing: Standing, case: _Case, now: float, *, crowd: bool
     ) -> tuple[str, ...]:
         nodes, seats = self._books.nodes, waiter.ask.needs.seats
+        self._spent += _PLAN_STEPS + 3 * waiter.ask.needs.effort
         soon, ceiling = (self._table.room(standing, of) for of in (nodes.soon, nodes.ceiling))
         plan = self._planner.plan(seats, soon, ceiling, case.avoid, now)
         if case.avoid and not all(plan):
@@ -217,9 +270,12 @@ class Reserver:
         gap, stalled = self._gap(reservation)
         if gap < case.gap:
             case.gap, case.progress_at, case.moved_at = gap, now, now
-        keep = reservation.plan if self._is_sound(reservation) else ()
+        keep, version = reservation.plan, self._books.nodes.ceiling_version
+        if keep and (case.checked != version or not all(keep)) and not self._is_sound(waiter, keep):
+            keep = ()
+        case.checked = version
         if now >= case.lapses_at:
-            case.lapses, case.rests_until = case.lapses + 1, now + LAPSE_SECONDS * 2**case.lapses
+            case.lapses, case.rests_until = case.lapses + 1, now + case.lapses_at - case.progress_at
             self._table.set(waiter.key, None)
             return
         if now >= case.moves_at:
@@ -227,21 +283,19 @@ class Reserver:
             case.moves, case.moved_at, keep = case.moves + 1, now, ()
         self._reserve(waiter, now, crowd=True, keep=keep)
 
-    def _is_sound(self, reservation: Reservation) -> bool:
-        nodes, seats = self._books.nodes, reservation.waiter.ask.needs.seats
-        return all(
-            node in nodes.rows and self._finder.allowed(shape).item(nodes.rows[node])
-            for shape, node in dict.fromkeys(zip(seats, reservation.plan, strict=False))
-        ) and all(
+    def _is_sound(self, waiter: Waiter, plan: tuple[str, ...]) -> bool:
+        nodes = self._books.nodes
+        self._spent += len(plan) // 4
+        return self._finder.suits(waiter.ask.needs, plan) and all(
             room.allowed_at(nodes.ceiling, nodes.rows[node], tuple(amounts.items()))
-            for node, amounts in reservation.by_node().items()
+            for node, amounts in amounts_by_node(waiter, plan).items()
         )
 
     def _gap(self, reservation: Reservation) -> tuple[float, dict[str, None]]:
         """Measure how far a reservation is from having its room, and name the nodes that fall short."""
         books, waiter = self._books, reservation.waiter
         gap, stalled = 0.0, dict[str, None]()
-        for node, amounts in reservation.by_node().items():
+        for node, amounts in reservation.by_node.items():
             capacity = books.nodes.facts[node].capacity if node in books.nodes.facts else {}
             for resource, amount in amounts.items():
                 short = books.ledger.node(node).used.get(resource, 0) + amount - capacity.get(resource, 0)

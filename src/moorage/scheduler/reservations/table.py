@@ -4,7 +4,7 @@ A reservation takes nothing. It hides room from the waiters that do not outrank 
 ledger. The order among reservations is total, so of any two, one may use the other's room.
 """
 
-from collections import OrderedDict
+from collections import Counter, OrderedDict
 from collections.abc import Container
 from typing import NamedTuple
 
@@ -71,13 +71,16 @@ class Reservation(NamedTuple):
     plan: tuple[str, ...]
     # The accounts in which it keeps quota back.
     accounts: tuple[AccountKey, ...]
+    # What the plan comes to on each node.
+    by_node: dict[str, Amounts]
 
-    def by_node(self) -> dict[str, Amounts]:
-        nodes: dict[str, Amounts] = {}
-        for shape, node in zip(self.waiter.ask.needs.seats, self.plan, strict=False):
-            if node:
-                adjust(nodes.setdefault(node, {}), shape.resources, 1)
-        return nodes
+
+def amounts_by_node(waiter: Waiter, plan: tuple[str, ...]) -> dict[str, Amounts]:
+    nodes: dict[str, Amounts] = {}
+    for (shape, node), count in Counter(zip(waiter.ask.needs.seats, plan, strict=False)).items():
+        if node:
+            adjust(nodes.setdefault(node, {}), shape.resources, count)
+    return nodes
 
 
 class Reservations:
@@ -100,7 +103,7 @@ class Reservations:
         self.changed += filter(None, (old, reservation))
         if old is not None:
             del self.by_key[key]
-            for node in old.by_node():
+            for node in old.by_node:
                 del self.by_node[node][key]
                 if not self.by_node[node]:
                     del self.by_node[node]
@@ -110,7 +113,7 @@ class Reservations:
                     del self._by_account[account]
         if reservation is not None:
             self.by_key[key] = reservation
-            for node, amounts in reservation.by_node().items():
+            for node, amounts in reservation.by_node.items():
                 self.by_node.setdefault(node, {})[key] = amounts
             for account in reservation.accounts:
                 self._by_account.setdefault(account, {})[key] = None
