@@ -89,7 +89,7 @@ def test_a_record_that_makes_no_sense_overfills_no_node_and_stops_nobody(fields)
 
 def test_the_largest_record_fits_among_a_pods_annotations():
     nodes = [f"{number:04}".ljust(253, "x") for number in range(5001)]
-    largest = Record("uid-7", "0" * 8, State.STARTED, 1, 2**5001 - 1, storable(nodes))
+    largest = Record("uid-7", "0" * 8, State.STARTED, 1, 2**5001 - 1, storable(tuple(nodes)))
     text = annotation(largest, "uid-7")[RECORD]
 
     assert len(text) < 140_000

@@ -6,12 +6,16 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from moorage.lab.manifests import task_group
 from moorage.scheduler.gangs.spec import MAX_MEMBERS, PARAMETERS, TASK_GROUP_NAME, TASK_GROUPS, read_spec
 from tests.scheduler.cluster import Cluster, queue
 
 GROUP = {"name": "w", "minMember": 2, "minResource": {"cpu": "1"}}
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
+
+REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+EQUALS = {"matchExpressions": [{"key": "zone", "operator": "Equals"}]}
 
 
 def text(**fields):
@@ -75,6 +79,9 @@ def test_keys_ignore_case_inside_tolerations_and_affinity_too():
     ("written", "why"),
     [
         ('[{"name": "w",}]', "line 1 column"),
+        (text(minResource={"Memory": "1Gi"}), "no pod can request 'Memory'"),
+        (json.dumps([task_group(f"g{n}", 1) for n in range(101)]), "at most 100 task groups"),
+        (text(affinity={"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": [EQUALS]}}}), "'Equals'"),
         (str([GROUP]), "double quotes"),
         (json.dumps(GROUP), "a JSON list of objects"),
         ("[null]", "a JSON list of objects"),
@@ -187,3 +194,10 @@ def test_no_text_raises_and_whatever_is_accepted_can_be_scheduled(task_groups, p
     assert spec.groups or spec.problems or task_groups.strip() in ("", "[]", "null")
     if spec.groups and spec.groups[0].min_member > 1:
         assert two_members_on_one_core(task_groups, parameters).placed() == {}
+
+
+def test_a_preference_of_a_group_that_ranks_no_node_gets_a_warning():
+    spread = [{"topologyKey": "zone", "maxSkew": 1, "whenUnsatisfiable": "ScheduleAnyway"}]
+    (problem,) = read_spec(text(topologySpreadConstraints=spread), "").problems
+
+    assert "does not rank nodes by the ScheduleAnyway topology spread" in problem

@@ -1,7 +1,10 @@
 """A DaemonSet's pod clears the one node that it can use."""
 
+from functools import partial
+
 import pytest
 
+from moorage.scheduler.controller import Scheduler
 from tests.preemption.scene import DISABLED, FENCE, OPT_OUT, Scene, full, on
 from tests.scheduler.cluster import queue, user
 
@@ -103,3 +106,14 @@ def test_it_gets_a_node_whose_room_is_promised_to_another_preemptor():
 
     assert scene.let_go().run(60).placed().get("agent") == "n1"
     assert "asker" not in scene.victims()
+
+
+def test_it_does_not_cancel_a_claim_whose_victims_it_counts_on(monkeypatch):
+    monkeypatch.setattr("tests.scheduler.cluster.Scheduler", partial(Scheduler, steps=20))
+    scene = Scene(queue("a", cpu=4), queue("c", guaranteed=4), nodes=[4, 1]).kubelets()
+    scene.start("far", 1, "a", **on("n2")).start("old", 2, "a").start("mine", 2, "c")
+    scene.daemon("agent", "n1", "a", cpu=2)
+    scene.pod("asker", app="asker", queue="c", **on("n1"))
+    scene.run(120).commands.clear()
+
+    assert (scene.run(20).requests(), "agent" in scene.placed()) == ([], True)

@@ -74,7 +74,9 @@ class Conditions:
 
     def next_wakeup(self, now: float) -> float | None:
         times = [heap.first_rank() for heap in (self._rejections, self._resting_gangs) if heap]
-        return min(times + [self._reword_at] * bool(self._to_reword and now < self._reword_at), default=None)
+        if self._to_reword and now < self._reword_at:
+            times.append(self._reword_at)
+        return min(times, default=None)
 
     def chore(self, task: Task, now: float) -> Chore | None:
         if not task.pod.node:

@@ -71,7 +71,7 @@ class Cycle:
         stirred, self._stirred = self._stirred, False
         if placed:
             self._tell(effort)
-        self._sweep(stirred, Effort(effort.now, 0, share))
+        self._sweep(stirred, effort.now, share)
         # What the last two stages decided is for the earlier ones to act on.
         self._again = self._again or self._stirred or not self.books.settled
         if self.books.settled:
@@ -80,7 +80,7 @@ class Cycle:
     def next_wakeup(self) -> float | None:
         if self._again:
             return 0.0
-        parts = (*self._timers, self._reserver.sweep, self.preemptor.sweep)
+        parts = (*self._timers, self._reserver.sweep, self.preemptor.sweep, self._claims.sweep)
         times = [part.next_wakeup() for part in parts] + [self._conditions.next_wakeup(self._now)]
         times += [self._seating.deadlines.first_rank()] if self._seating.deadlines else []
         return min((time for time in times if time is not None), default=None)
@@ -185,22 +185,19 @@ class Cycle:
         write = self.preemptor.evictions.chore(task, now) or self._recording.chore(task, now)
         return Chore(write) if write else self._conditions.chore(task, now)
 
-    def _sweep(self, stirred: bool, effort: Effort) -> None:
+    def _sweep(self, stirred: bool, now: float, steps: int) -> None:
         """These get steps of their own, since it is under a flood of binds that others starve."""
-        books, reserving, preempting = self.books, self._reserver.sweep, self.preemptor.sweep
-        if stirred and (self._line.has_sleepers or self.reservations.by_key):
-            reserving.at(effort.now)
-        if stirred and (
-            self._line.has_sleepers or books.asides.claims or books.queues.partition.quota_preemption
+        books, blocked = self.books, self._line.has_sleepers
+        for sweep, has_work in (
+            (self._reserver.sweep, blocked or self.reservations.by_key),
+            (self.preemptor.sweep, blocked or books.queues.partition.quota_preemption),
+            (self._claims.sweep, books.asides.claims),
         ):
-            preempting.at(effort.now)
-        for sweep in (reserving, preempting):
-            if sweep.due(effort.now) and books.settled:
-                if sweep is preempting and not sweep.running and books.asides.claims:
-                    # Limits may have changed under them, and room may have come up elsewhere.
-                    self._claims.due.extend(books.asides.claims)
-                    self._again = True
-                sweep.run(Effort(effort.now, 0, effort.steps), self._settle)
+            if stirred and has_work:
+                sweep.at(now)
+            if sweep.due(now) and books.settled:
+                sweep.run(Effort(now, 0, steps), self._settle)
+                self._again = self._again or bool(self._claims.due)
 
     def _settle(self, effort: Effort) -> bool:
         """Bring the books up to date, and pass on what changed to those who wait for it."""
@@ -212,7 +209,7 @@ class Cycle:
         eased = changes.eased_nodes
         if books.asides.holds:
             self._seating.follow(changes)
-            self._claims.follow(changes)
+        self._claims.follow(changes)
         while self.reservations.changed:
             reservation = self.reservations.changed.pop()
             eased += reservation.plan

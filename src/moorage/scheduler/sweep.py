@@ -29,10 +29,6 @@ class Sweep:
         """Ask for a run after the shortest of rests."""
         self._due, self._rested = 0.0, min(self._rested, self.now + _LEAST_REST_SECONDS)
 
-    @property
-    def running(self) -> bool:
-        return self._running is not None
-
     def next_wakeup(self) -> float | None:
         if self._running is not None:
             return 0.0

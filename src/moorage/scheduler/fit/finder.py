@@ -20,6 +20,8 @@ _NODE_RULES = (
 # One untolerated `PreferNoSchedule` taint outweighs any sum of affinity weights.
 _TAINT_WEIGHT = 2**32
 _FEW_NODES = 64
+# A sum of floats must not rule out an exact fit.
+_ROUNDING = 1 - 1e-9
 
 
 class _Verdict(Struct, frozen=True, gc=False):
@@ -43,6 +45,9 @@ class NodeFinder:
         if isinstance(needs, Shape):
             node = self.best(needs, free)
             return None if node is None else [node]
+        for resource, amount in needs.resources:
+            if resource not in free or free[resource].sum(dtype=float) < amount * _ROUNDING:
+                return None
         plan = self.pack(needs.seats, free)
         return plan if all(plan) else None
 

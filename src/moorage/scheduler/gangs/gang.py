@@ -11,6 +11,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
+from zlib import crc32
 
 from msgspec import Struct
 
@@ -244,7 +245,8 @@ class Gang:
 
     def withdraw(self) -> None:
         """Go back to waiting, under a new identity so that no record says otherwise."""
-        self.state, self.identity = State.WAITING, f"{self.identity}+"
+        origin = self.identity.partition("+")[0]
+        self.state, self.identity = State.WAITING, f"{origin}+{crc32(self.identity.encode()):x}"
         slots, self.nodes, self.taken = self.nodes, {}, {}
         for slot in slots:
             self._file(slot)
@@ -290,7 +292,7 @@ class Gang:
         )
 
     def held_nodes(self, mask: int) -> tuple[str, ...]:
-        return storable([self.nodes[slot] for slot in slots_of(mask)] if self.nodes else [])
+        return storable(tuple(self.nodes[slot] for slot in slots_of(mask))) if self.nodes else ()
 
     def _file(self, slot: int) -> None:
         group = self.group_at[slot]

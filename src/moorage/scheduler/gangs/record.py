@@ -7,6 +7,7 @@ ever closes and the state only moves on, so copies of any age merge to the truth
 """
 
 from enum import IntEnum
+from functools import lru_cache
 from itertools import groupby
 from typing import Annotated, Literal
 
@@ -91,9 +92,10 @@ def annotation(record: Record, uid: str) -> dict[str, str]:
     return {RECORD: msgspec.json.encode(fields).decode()}
 
 
-def storable(nodes: list[str]) -> tuple[str, ...]:
+@lru_cache(maxsize=8)
+def storable(nodes: tuple[str, ...]) -> tuple[str, ...]:
     """Return as many of the nodes as a record has room for."""
-    return tuple(nodes[: sum(count for _, count in _runs(tuple(nodes))[:_MAX_RUNS])])
+    return nodes[: sum(count for _, count in _runs(nodes)[:_MAX_RUNS])]
 
 
 def slots_of(mask: int) -> list[int]:

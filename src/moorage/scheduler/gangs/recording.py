@@ -52,6 +52,4 @@ class Recording:
 
     def _record(self, gang: Gang) -> Record:
         claim = self._books.asides.claims.get(gang.key)
-        return replace(
-            gang.record(), nodes=storable(list(claim.nodes)) if claim else gang.held_nodes(gang.open)
-        )
+        return replace(gang.record(), nodes=storable(claim.nodes) if claim else gang.held_nodes(gang.open))

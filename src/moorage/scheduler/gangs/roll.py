@@ -152,7 +152,9 @@ class Gangs:
             pod = self._tasks[uid].pod
             if pod.node and pod.stand_in is not None and pod.stand_in.group in gang.groups:
                 rooms.setdefault(pod.stand_in.group, []).append(pod.node)
-                gang.since = min(filter(None, (gang.since, pod.bound_at or pod.created)), default=1)
+                # YuniKorn's clock started with the first placeholder that it bound.
+                since = pod.bound_at or pod.created
+                gang.since = min(gang.since or since, since)
         nodes, used = {}, []
         for slot in slots_of(gang.open):
             group = gang.group_at[slot]

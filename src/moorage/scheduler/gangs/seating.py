@@ -39,7 +39,7 @@ class Seating:
         self.members: Backlog[str] = Backlog()
         # Gangs that wait for room to be freed, with the members that found none.
         self._hungry: dict[str, dict[str, None]] = {}
-        self._placed_at: dict[str, tuple[int, int, bool]] = {}
+        self._placed_at: dict[str, tuple[int, list[int], bool]] = {}
 
     def start(self, gang: Gang, plan: list[str], now: float) -> None:
         seats = gang.seats
@@ -227,8 +227,9 @@ class Seating:
             return
         if not slots:
             return
+        # Listed as hungry, it gets another try when room is freed.
         waiting = self._hungry.setdefault(gang.app, {})
-        attempt = (nodes.version, hash(tuple(slots)), gang.begun)
+        attempt = (nodes.version, slots, gang.begun)
         if self._placed_at.get(gang.app) == attempt:
             return
         self._placed_at[gang.app] = attempt

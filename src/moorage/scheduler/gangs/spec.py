@@ -11,8 +11,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from moorage.model.commands import Json
-from moorage.model.objects import PodSpec, Toleration
+from moorage.model.objects import NodeAffinity, PodSpec, Toleration
 from moorage.model.quantity import INT64_MAX, QuantityError, parse_quantity
+from moorage.scheduler.fit.unsupported import ignored_preferences
 from moorage.scheduler.identity import PREFIX
 from moorage.scheduler.resources import Amounts, Resources, adjust, frozen, in_queue_terms
 
@@ -21,6 +22,7 @@ TASK_GROUP_NAME = PREFIX + "task-group-name"
 PARAMETERS = PREFIX + "schedulingPolicyParameters"
 
 MAX_MEMBERS = 5000
+MAX_GROUPS = 100
 DEFAULT_TIMEOUT_SECONDS = 900
 _PLACEMENT = ("nodeSelector", "tolerations", "affinity", "topologySpreadConstraints")
 _FIELDS = ("name", "minMember", "minResource", "labels", "annotations", *_PLACEMENT)
@@ -34,6 +36,8 @@ _NESTED = """
 """
 _SPELLINGS = {name.lower(): name for name in (*_FIELDS, *_NESTED.split())}
 _MAX_PROBLEMS = 10
+_NATIVE = ("cpu", "memory", "ephemeral-storage")
+_OPERATORS = ("In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt")
 
 
 class TaskGroup(Struct, frozen=True):
@@ -84,6 +88,8 @@ def _read_groups(text: str, problems: list[str]) -> tuple[TaskGroup, ...]:
     json.dumps(listed, ensure_ascii=False, allow_nan=False).encode()
     if not isinstance(listed, list | None) or not all(isinstance(each, dict) for each in listed or ()):
         raise ValueError("it must be a JSON list of objects")
+    if len(listed or ()) > MAX_GROUPS:
+        raise ValueError(f"a gang can have at most {MAX_GROUPS} task groups")
     groups: dict[str, TaskGroup] = {}
     total: Amounts = {}
     for number, written in enumerate(listed or (), 1):
@@ -117,16 +123,20 @@ def _read_group(written: dict[str, Any], problems: list[str]) -> TaskGroup:
     requests = {name: str(amount).strip() for name, amount in group.min_resource.items() if name != "pods"}
     amounts = {"pods": 1}
     for name, text in requests.items():
+        if name not in _NATIVE and "/" not in name and not name.startswith("hugepages-"):
+            raise ValueError(
+                f"no pod can request {name[:80]!r}: use {', '.join(_NATIVE)} or a name with a slash"
+            )
         try:
             adjust(amounts, [(name, parse_quantity(text, 1000 if name == "cpu" else 1))], 1)
         except QuantityError as error:
             raise ValueError(f"{name}: {error}") from None
     placement = {key: fields[key] for key in _PLACEMENT if key in fields}
     spec = msgspec.convert(placement, PodSpec)
-    # No API server has checked any of this.
-    affinity = spec.affinity.node_affinity if spec.affinity else None
-    if affinity is not None and not all(0 <= each.weight <= 100 for each in affinity.preferred):
-        raise ValueError("the weight of a preferred node affinity must be from 1 to 100")
+    if spec.affinity is not None and spec.affinity.node_affinity is not None:
+        _check_affinity(spec.affinity.node_affinity)
+    for ignored in ignored_preferences(spec) if len(problems) < _MAX_PROBLEMS else ():
+        problems.append(f"Moorage does not rank nodes by the {ignored} of task group {group.name[:80]!r}")
     return TaskGroup(
         group.name,
         group.min_member,
@@ -137,6 +147,19 @@ def _read_group(written: dict[str, Any], problems: list[str]) -> TaskGroup:
         group.labels,
         group.annotations,
     )
+
+
+def _check_affinity(affinity: NodeAffinity) -> None:
+    """No API server has checked it."""
+    if not all(0 <= each.weight <= 100 for each in affinity.preferred):
+        raise ValueError("the weight of a preferred node affinity must be from 1 to 100")
+    required = affinity.required.node_selector_terms if affinity.required else ()
+    for term in (*required, *(each.preference for each in affinity.preferred)):
+        for requirement in (*term.match_expressions, *term.match_fields):
+            if requirement.operator not in _OPERATORS:
+                raise ValueError(
+                    f"the operator {requirement.operator[:80]!r} is none of {', '.join(_OPERATORS)}"
+                )
 
 
 def _implied_tolerations(amounts: Amounts) -> tuple[Toleration, ...]:

@@ -46,16 +46,20 @@ class Census:
         self._clear()
 
     def touch(self, uid: str) -> None:
+        if not self._active:
+            return
         if uid in self._books.tasks:
-            self._dirty.extend([uid] * self._active)
-        elif self._active:
+            self._dirty.add(uid)
+        else:
             self._dirty.discard(uid)
             self._remove(uid)
 
     def touch_app(self, key: str) -> None:
+        if not self._active:
+            return
         if key in self._books.apps.by_key:
-            self._dirty_apps.extend([key] * self._active)
-        elif self._active:
+            self._dirty_apps.add(key)
+        else:
             self._dirty_apps.discard(key)
             self._fragile.pop(key, None)
 

@@ -1,6 +1,6 @@
 """Preemptors, from their claim until they start. They are out of line, and look only at their own room."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from moorage.scheduler.books import Books, Changes
 from moorage.scheduler.containers import Backlog
@@ -9,7 +9,10 @@ from moorage.scheduler.fit.finder import NodeFinder
 from moorage.scheduler.ledger import AccountKey, Stage, shared_keys
 from moorage.scheduler.preemption.trial import Trial
 from moorage.scheduler.reservations.table import Reservations
+from moorage.scheduler.sweep import Sweep
 from moorage.scheduler.waiters import Waiter
+
+_REVIEW_STEPS = 8
 
 
 class Claims:
@@ -28,6 +31,7 @@ class Claims:
         self._launch = launch
         self._lost = lost
         self.due: Backlog[str] = Backlog()
+        self.sweep = Sweep(self._review_all, rest_seconds=1.0)
         # The claims that have their nodes and wait for quota.
         self._short: dict[AccountKey, Backlog[str]] = {}
 
@@ -50,6 +54,7 @@ class Claims:
         claim, waiter = books.asides.claims.get(key), books.waiter(key)
         if claim is None or waiter is None:
             return
+        effort.steps -= _REVIEW_STEPS + waiter.ask.needs.effort
         present = Trial(books, waiter, now=True)
         blocking = [limit.account for limit in present.limits if present.excess(limit)]
         sound = self._finder.suits(waiter.ask.needs, claim.nodes)
@@ -65,6 +70,11 @@ class Claims:
             self._lost(key)
         elif blocking:
             self._short.setdefault(blocking[0], Backlog()).add(key)
+
+    def _review_all(self) -> Iterator[int]:
+        """Limits may have changed under them, and room may have come up elsewhere."""
+        self.due.extend(self._books.asides.claims)
+        yield _REVIEW_STEPS * len(self.due)
 
     def _elsewhere(self, waiter: Waiter) -> list[str] | None:
         return self._finder.place(

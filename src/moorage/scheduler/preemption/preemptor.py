@@ -110,7 +110,7 @@ class Preemptor:
         waiter = self._books.waiter(key)
         if waiter is None:
             return None
-        search = Search(self._books, self._finder, self.costs, waiter, self.sweep.now)
+        search = Search(self._books, self._finder, self.costs, self.evictions, waiter, self.sweep.now)
         return search if search.laws.entitled else None
 
     def _commit(self, waiter: Waiter, claim: Claim, victims: list[Victim]) -> None:
@@ -147,11 +147,11 @@ class Preemptor:
         if gang is None:
             stored = (books.tasks[key].pod.nominated,) == claim.nodes
         else:
-            stored = gang.first_record is not None and gang.first_record.nodes == storable(list(claim.nodes))
+            stored = gang.first_record is not None and gang.first_record.nodes == storable(claim.nodes)
         if not stored:
             return Ruling.WAIT
         free = self._reservations.room(self._reservations.standing(waiter))
         if self._finder.fits(waiter.ask.needs, free) and not Trial(books, waiter, now=True).quota_shortage():
             return Ruling.SPARE
-        needed = Search(books, self._finder, self.costs, waiter, now).still_needs(victim)
+        needed = Search(books, self._finder, self.costs, self.evictions, waiter, now).still_needs(victim)
         return Ruling.EVICT if needed else Ruling.SPARE

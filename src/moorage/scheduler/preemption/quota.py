@@ -29,10 +29,10 @@ class QuotaPreemption:
 
     def run(self) -> Iterator[int]:
         partition = self._books.queues.partition
-        paths = reversed(partition.queues) if partition.quota_preemption else ()
+        paths = list(reversed(partition.queues)) if partition.quota_preemption else []
         now, before = self._sweep.now, self._over_since
         self._over_since = {path: before.get(path, now) for path in paths if self._excess(path, {})}
-        yield 1 + len(partition.queues) * partition.quota_preemption // 8
+        yield 1 + len(paths) // 8
         for path, since in list(self._over_since.items()):
             due = since + partition.queues[path].properties.quota_preemption_delay_seconds
             if now < due:

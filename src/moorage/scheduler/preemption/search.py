@@ -17,6 +17,7 @@ from moorage.scheduler.ledger import Stage
 from moorage.scheduler.nodes import Column, NodeFacts, Room
 from moorage.scheduler.preemption.census import Census, Lawful
 from moorage.scheduler.preemption.costs import HARMS, Costs, Victim
+from moorage.scheduler.preemption.evictions import Evictions
 from moorage.scheduler.preemption.laws import Laws
 from moorage.scheduler.preemption.trial import Trial
 from moorage.scheduler.reservations.table import Reservations
@@ -52,10 +53,13 @@ class _Option(NamedTuple):
 
 
 class Search:
-    def __init__(self, books: Books, finder: NodeFinder, costs: Costs, waiter: Waiter, now: float) -> None:
+    def __init__(
+        self, books: Books, finder: NodeFinder, costs: Costs, evictions: Evictions, waiter: Waiter, now: float
+    ) -> None:
         self._books = books
         self._finder = finder
         self._costs = costs
+        self._evictions = evictions
         self.waiter = waiter
         self._trial = Trial(books, waiter)
         self.laws = Laws(books, self._trial, now)
@@ -286,6 +290,8 @@ class Search:
             # A DaemonSet's pod has no other node to go to, and a hold or another preemptor has.
             owner = self._books.tasks.get(hold.owner)
             movable = self.waiter.ask.daemon and hold.node and not (owner and owner.pod.required_node)
+            # Until its victims are leaving, they would be spared with the claim, though we count on them.
+            movable = movable and not self._evictions.victims_of(hold.owner)
             return (
                 Victim(key, charge) if movable and (charge := self._books.ledger.charges.get(key)) else None
             )

@@ -2,7 +2,8 @@
 
 A pod reserves once others have taken room that it waits for. A gang also does as soon as part of it would
 fit. What can never fit reserves nothing. A reservation that makes no headway first moves to other nodes, then
-lapses for a while. Each wait is twice the last, so it outlasts any pod that ends at all.
+lapses for a while. Each wait is twice the last, so it outlasts any pod that ends at all, unless it is
+a gang's and the gang times out first.
 """
 
 from collections.abc import Iterator
@@ -255,7 +256,7 @@ class Reserver:
         self, waiter: Waiter, standing: Standing, case: _Case, now: float, *, crowd: bool
     ) -> tuple[str, ...]:
         nodes, seats = self._books.nodes, waiter.ask.needs.seats
-        self._spent += _PLAN_STEPS + 3 * waiter.ask.needs.effort
+        self._spent += _PLAN_STEPS + 3 * waiter.ask.needs.effort + len(self._table.by_node) // 4
         soon, ceiling = (self._table.room(standing, of) for of in (nodes.soon, nodes.ceiling))
         plan = self._planner.plan(seats, soon, ceiling, case.avoid, now)
         if case.avoid and not all(plan):
