@@ -19,11 +19,13 @@ def chaos(*arguments, **environment):
     return subprocess.run(command, capture_output=True, text=True, env=os.environ | environment)
 
 
-@pytest.mark.parametrize(
-    ("scenario", "runs"), [(name, 300 if name == "everything" else 40) for name in SCENARIOS]
-)
-def test_a_fixed_batch_of_seeds_is_clean_and_every_fault_of_the_scenario_fires(scenario, runs):
-    summary = summarise((run(seed, scenario) for seed in range(runs)), ORACLES)
+BATCHES = [(name, range(40)) for name in SCENARIOS if name != "everything"]
+BATCHES += [("everything", range(first, first + 100)) for first in (0, 100, 200)]
+
+
+@pytest.mark.parametrize(("scenario", "seeds"), BATCHES, ids=str)
+def test_a_fixed_batch_of_seeds_is_clean_and_every_fault_of_the_scenario_fires(scenario, seeds):
+    summary = summarise((run(seed, scenario) for seed in seeds), ORACLES)
 
     assert summary.failures == []
     assert set(summary.faults) - {"kubelet-rejection"} == {*SCENARIOS[scenario], "eviction"}
@@ -33,7 +35,7 @@ def test_with_no_good_queue_file_ever_every_waiting_pod_must_say_so(monkeypatch)
     def failed():
         return {verdict.oracle for seed in range(10) for verdict in run(seed, "everything").failures}
 
-    monkeypatch.setattr("moorage.lab.chaos.generate.queue_file", lambda random: "partitions: 5")
+    monkeypatch.setattr("moorage.lab.chaos.generate.queue_file", lambda *_: "partitions: 5")
     assert failed() == set()
 
     monkeypatch.setattr(NoConfig, "reason", "ApplicationRejected")
