@@ -2,7 +2,17 @@
 
 from msgspec import Struct
 
-from moorage.model.objects import ConfigMap, DisruptionBudget, Namespace, Node, Object, Pod, PriorityClass
+from moorage.model.objects import (
+    ConfigMap,
+    DisruptionBudget,
+    LimitRange,
+    Namespace,
+    Node,
+    Object,
+    Pod,
+    PriorityClass,
+    RuntimeClass,
+)
 
 
 class Kind(Struct, frozen=True):
@@ -22,7 +32,9 @@ CONFIG_MAP = Kind("ConfigMap", "v1", "configmaps", ConfigMap)
 DISRUPTION_BUDGET = Kind("PodDisruptionBudget", "policy/v1", "poddisruptionbudgets", DisruptionBudget)
 EVENT = Kind("Event", "events.k8s.io/v1", "events")
 LEASE = Kind("Lease", "coordination.k8s.io/v1", "leases")
+LIMIT_RANGE = Kind("LimitRange", "v1", "limitranges", LimitRange)
 NAMESPACE = Kind("Namespace", "v1", "namespaces", Namespace)
 NODE = Kind("Node", "v1", "nodes", Node)
 POD = Kind("Pod", "v1", "pods", Pod)
 PRIORITY_CLASS = Kind("PriorityClass", "scheduling.k8s.io/v1", "priorityclasses", PriorityClass)
+RUNTIME_CLASS = Kind("RuntimeClass", "node.k8s.io/v1", "runtimeclasses", RuntimeClass)

@@ -31,6 +31,8 @@ class Metadata(Wire, frozen=True):
     labels: dict[str, str] = {}
     annotations: dict[str, str] = {}
     owner_references: tuple[OwnerReference, ...] = ()
+    finalizers: tuple[str, ...] = ()
+    generation: int = 0
 
 
 class Object(Wire, frozen=True):
@@ -216,7 +218,30 @@ class Namespace(Object, frozen=True):
 
 
 class PriorityClass(Object, frozen=True):
-    pass
+    value: int = 0
+    global_default: bool = False
+
+
+class Overhead(Wire, frozen=True):
+    pod_fixed: dict[str, str] = {}
+
+
+class RuntimeClass(Object, frozen=True):
+    overhead: Overhead | None = None
+
+
+class LimitRangeItem(Wire, frozen=True):
+    type: str = ""
+    default: dict[str, str] = {}
+    default_request: dict[str, str] = {}
+
+
+class LimitRangeSpec(Wire, frozen=True):
+    limits: tuple[LimitRangeItem, ...] = ()
+
+
+class LimitRange(Object, frozen=True):
+    spec: LimitRangeSpec = LimitRangeSpec()
 
 
 class BudgetSpec(Wire, frozen=True):

@@ -1,9 +1,9 @@
-"""Label selectors."""
+"""Label selectors and tolerations."""
 
 import re
 from collections.abc import Iterable, Mapping
 
-from moorage.model.objects import LabelSelector, Requirement
+from moorage.model.objects import LabelSelector, Requirement, Taint, Toleration
 
 _INTEGER = re.compile(r"[+-]?[0-9]{1,19}")
 
@@ -31,3 +31,12 @@ def satisfies(value: str | None, requirement: Requirement) -> bool:
         case ("Gt" | "Lt") as operator, (bound,) if value and all(map(_INTEGER.fullmatch, (value, bound))):
             return int(value) > int(bound) if operator == "Gt" else int(value) < int(bound)
     return False
+
+
+def tolerated(taint: Taint, tolerations: tuple[Toleration, ...]) -> bool:
+    return any(
+        each.effect in ("", taint.effect)
+        and each.key in ("", taint.key)
+        and (each.operator == "Exists" or (each.operator in ("", "Equal") and each.value == taint.value))
+        for each in tolerations
+    )

@@ -7,8 +7,8 @@ placement rules do, as they stand now. Nothing here remembers how things came ab
 from msgspec import Struct
 from msgspec.structs import replace
 
+from moorage.model.containers import Backlog, Heap, Tally
 from moorage.scheduler.config.namespaces import NamespaceConfig
-from moorage.scheduler.containers import Backlog, Heap, Tally
 from moorage.scheduler.identity import Submission
 from moorage.scheduler.placement import Applicant, QueueState, charged_group, deepest_configured, place
 from moorage.scheduler.pods import PodFacts

@@ -9,8 +9,8 @@
 A claim has a promise in the ledger for each of its seats. A decision ends when its waiter changes under it.
 """
 
+from moorage.model.containers import Backlog
 from moorage.scheduler.applications import Applications
-from moorage.scheduler.containers import Backlog
 from moorage.scheduler.gangs.gang import Gang
 from moorage.scheduler.ledger import Charge, Stage
 from moorage.scheduler.waiters import Claim, Hold, Waiter

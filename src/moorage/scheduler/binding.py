@@ -15,10 +15,10 @@ from collections import Counter
 
 from moorage.model.backoff import backoff_seconds
 from moorage.model.commands import Bind, Notify
+from moorage.model.containers import Backlog, Heap
+from moorage.model.effort import Effort
 from moorage.model.events import Outcome, Result
 from moorage.scheduler.books import Books
-from moorage.scheduler.containers import Backlog, Heap
-from moorage.scheduler.effort import Effort
 from moorage.scheduler.refusals import BindFailed
 from moorage.scheduler.tasks import Flight, Task
 from moorage.scheduler.writes import Writes, changed_the_pod, condition_patch, message_of

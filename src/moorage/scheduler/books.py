@@ -10,12 +10,12 @@ from collections.abc import Callable
 from msgspec import Struct
 from msgspec.structs import replace
 
+from moorage.model.containers import Backlog
+from moorage.model.effort import Effort
 from moorage.scheduler.applications import Application, Applications, Membership
 from moorage.scheduler.asides import Asides
 from moorage.scheduler.config.namespaces import NamespaceConfig
 from moorage.scheduler.config.schema import ROOT, Config, Partition, QueueConfig, Settings
-from moorage.scheduler.containers import Backlog
-from moorage.scheduler.effort import Effort
 from moorage.scheduler.fit.unsupported import Repulsions
 from moorage.scheduler.gangs.gang import Gang, app_of_key
 from moorage.scheduler.gangs.record import State

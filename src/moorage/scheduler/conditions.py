@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 from moorage.model.commands import Notify, Patch
+from moorage.model.containers import Backlog, Heap
 from moorage.scheduler.books import Books
-from moorage.scheduler.containers import Backlog, Heap
 from moorage.scheduler.reasons import Reasons
 from moorage.scheduler.refusals import (
     UNSCHEDULABLE,

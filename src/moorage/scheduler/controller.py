@@ -3,6 +3,7 @@
 from collections.abc import Collection
 
 from moorage.model.commands import Command, Notify, Ref
+from moorage.model.effort import Effort
 from moorage.model.events import Deleted, Event, Outcome, Synced, Upserted, Watch
 from moorage.model.kinds import CONFIG_MAP, DISRUPTION_BUDGET, NAMESPACE, NODE, POD, PRIORITY_CLASS
 from moorage.model.objects import DisruptionBudget, Namespace, Node, Object, Pod, PriorityClass
@@ -11,7 +12,6 @@ from moorage.scheduler.config.configmaps import CONFIGS
 from moorage.scheduler.config.namespaces import read_namespace
 from moorage.scheduler.config.source import ConfigSource
 from moorage.scheduler.cycle import Cycle
-from moorage.scheduler.effort import Effort
 from moorage.scheduler.health import HealthCheck
 from moorage.scheduler.identity import doubts
 from moorage.scheduler.nodes import read_node

@@ -1,12 +1,12 @@
 """The scheduling cycle: what was set aside comes first, then the line, then telling the pods."""
 
 from moorage.model.commands import Bind, Create, Notify
+from moorage.model.effort import Effort
 from moorage.model.events import Outcome, Result
 from moorage.scheduler.binding import Binder
 from moorage.scheduler.books import Books
 from moorage.scheduler.conditions import Conditions
 from moorage.scheduler.demand import Demand
-from moorage.scheduler.effort import Effort
 from moorage.scheduler.fit.finder import NodeFinder
 from moorage.scheduler.gangs.gang import app_of_key
 from moorage.scheduler.gangs.recording import Recording

@@ -9,9 +9,9 @@ every limit.
 
 from collections.abc import Callable
 
+from moorage.model.containers import Backlog
+from moorage.model.effort import Effort
 from moorage.scheduler.books import Books
-from moorage.scheduler.containers import Backlog
-from moorage.scheduler.effort import Effort
 from moorage.scheduler.ledger import app_key, shared_keys
 from moorage.scheduler.limits import APPS, Limit, QuotaRefusal, limits_of
 from moorage.scheduler.line import Batch, Cohort, Line

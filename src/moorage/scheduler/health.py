@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from moorage.model.commands import Notify, Ref
+from moorage.model.containers import Backlog
+from moorage.model.effort import Effort
 from moorage.scheduler.books import Books
-from moorage.scheduler.containers import Backlog
-from moorage.scheduler.effort import Effort
 from moorage.scheduler.ledger import Account, Ledger, NodeAccount, Usage
 
 _MAX_NAMED = 10

@@ -15,7 +15,7 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from moorage.scheduler.containers import Backlog, Tally
+from moorage.model.containers import Backlog, Tally
 from moorage.scheduler.resources import Amounts, Resources, adjust
 from moorage.scheduler.shapes import Port
 from moorage.scheduler.stamps import Stamp, lineage

@@ -17,11 +17,11 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 
 from msgspec import Struct
 
+from moorage.model.containers import Backlog, Heap
+from moorage.model.effort import Effort
 from moorage.scheduler.applications import Home
 from moorage.scheduler.books import Books
 from moorage.scheduler.config.schema import Quota
-from moorage.scheduler.containers import Backlog, Heap
-from moorage.scheduler.effort import Effort
 from moorage.scheduler.ledger import AccountKey, app_key
 from moorage.scheduler.limits import Limit, QuotaRefusal, limits_of, over_limit, quota_of, too_many_apps
 from moorage.scheduler.ordering import Rank, app_rank, queue_rank

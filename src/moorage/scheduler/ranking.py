@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable
 from typing import Generic, Protocol, TypeVar
 
-from moorage.scheduler.containers import Heap
+from moorage.model.containers import Heap
 from moorage.scheduler.ordering import Rank
 from moorage.scheduler.queues import Queue
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from math import inf
 
-from moorage.scheduler.effort import Effort
+from moorage.model.effort import Effort
 
 # A step takes some tens of microseconds, so this keeps a job under a few percent of a core.
 _REST_PER_STEP = 0.0005

@@ -7,10 +7,10 @@ from collections.abc import Callable
 
 from moorage.model.backoff import backoff_seconds
 from moorage.model.commands import Notify
+from moorage.model.containers import Backlog, Heap
+from moorage.model.effort import Effort
 from moorage.model.events import Outcome, Result
 from moorage.scheduler.books import Books
-from moorage.scheduler.containers import Backlog, Heap
-from moorage.scheduler.effort import Effort
 from moorage.scheduler.tasks import Task
 from moorage.scheduler.writes import Chore, Writes, changed_the_pod
 

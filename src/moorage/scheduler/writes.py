@@ -4,8 +4,8 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from moorage.model.commands import Bind, Delete, Notify, Patch
+from moorage.model.effort import Effort
 from moorage.model.events import Outcome, Result
-from moorage.scheduler.effort import Effort
 from moorage.scheduler.pods import PodFacts
 from moorage.scheduler.refusals import Refusal
 

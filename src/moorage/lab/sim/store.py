@@ -14,7 +14,10 @@ Key = tuple[str, str]
 # Told the kind's name, the old version and the new one. Either version may be None.
 Listener = Callable[[str, Json | None, Json | None], None]
 
-_CLUSTER_SCOPED = ("Namespace", "Node", "PriorityClass")
+_CLUSTER_SCOPED = (
+    *("Namespace", "Node", "PriorityClass", "RuntimeClass"),
+    *("AdmissionCheck", "ClusterQueue", "Cohort", "ResourceFlavor", "WorkloadPriorityClass"),
+)
 _GATED = {"type": "PodScheduled", "status": "False", "reason": "SchedulingGated"}
 
 
@@ -45,7 +48,12 @@ class Store:
         target = request.target
         if isinstance(request, Create):
             head = {"name": target.name, **({"namespace": target.namespace} if target.namespace else {})}
-            return self.create(merge(request.body, {"kind": target.kind.name, "metadata": head}))
+            return self.create(
+                merge(
+                    request.body,
+                    {"apiVersion": target.kind.api_version, "kind": target.kind.name, "metadata": head},
+                )
+            )
         obj = self._checked(request)
         match request:
             case Bind():
@@ -67,6 +75,8 @@ class Store:
         meta["uid"] = f"uid-{self._version + 1}"
         meta.setdefault("creationTimestamp", timestamp(self._clock()))
         obj = {**manifest, "metadata": meta}
+        if "/" in manifest.get("apiVersion", ""):
+            meta["generation"] = 1
         if kind == "Pod":
             gated = {"conditions": [_GATED]} if obj["spec"].get("schedulingGates") else {}
             obj["status"] = {"phase": "Pending", **gated}
@@ -80,6 +90,11 @@ class Store:
             parts["metadata"] = body.get("metadata", {})
         new: Json = merge(old, parts, strategic)
         new["metadata"] = {key: part for key, part in new["metadata"].items() if part != {}}
+        if "generation" in old["metadata"] and new.get("spec") != old.get("spec"):
+            new["metadata"]["generation"] += 1
+        if old["metadata"].get("finalizers") and _is_due(new):
+            self._remove(old)
+            return new
         return old if new == old else self._put(old, new)
 
     def bind(self, pod: Json, node: str, annotations: dict[str, str] | None = None) -> None:
@@ -105,10 +120,12 @@ class Store:
             if grace := own if grace_seconds is None else grace_seconds:
                 self._terminate(old, grace, may_shorten=grace_seconds is not None)
                 return
-        self._version += 1
-        del self.objects(old["kind"])[key_of(old)]
-        for listener in self.listeners:
-            listener(old["kind"], old, None)
+        meta = old["metadata"]
+        if not meta.get("finalizers"):
+            self._remove(old)
+        elif meta.get("deletionGracePeriodSeconds") != 0:
+            marks = {"deletionTimestamp": timestamp(self._clock()), "deletionGracePeriodSeconds": 0}
+            self._put(old, merge(old, {"metadata": marks}))
 
     def current(self, obj: Json) -> Json:
         return self.get(obj["kind"], *key_of(obj))
@@ -117,6 +134,12 @@ class Store:
         """Return the object's present version, or None if it is gone, even if its name is in use."""
         found = self.objects(obj["kind"]).get(key_of(obj))
         return found if found and found["metadata"]["uid"] == obj["metadata"]["uid"] else None
+
+    def _remove(self, old: Json) -> None:
+        self._version += 1
+        del self.objects(old["kind"])[key_of(old)]
+        for listener in self.listeners:
+            listener(old["kind"], old, None)
 
     def _terminate(self, pod: Json, grace: int, *, may_shorten: bool) -> None:
         meta, began = pod["metadata"], self._clock()
@@ -151,6 +174,11 @@ class Store:
 
 def key_of(obj: Json) -> Key:
     return obj["metadata"].get("namespace", ""), obj["metadata"]["name"]
+
+
+def _is_due(obj: Json) -> bool:
+    """Whether it was deleted, and only finalizers kept it."""
+    return obj["metadata"].get("deletionGracePeriodSeconds") == 0 and not obj["metadata"].get("finalizers")
 
 
 def has_ended(pod: Json) -> bool:

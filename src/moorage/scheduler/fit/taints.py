@@ -1,6 +1,7 @@
 """Taints and tolerations."""
 
 from moorage.model.objects import Taint, Toleration
+from moorage.model.selectors import tolerated
 from moorage.scheduler.nodes import Column, Mask, NodeTable
 from moorage.scheduler.shapes import Constraints
 
@@ -12,15 +13,6 @@ def allowed(nodes: NodeTable, constraints: Constraints) -> Mask:
 def discouragement(nodes: NodeTable, constraints: Constraints) -> Column:
     """Count each node's `PreferNoSchedule` taints that the pod does not tolerate."""
     return _untolerated(nodes, constraints.tolerations, ("PreferNoSchedule",))
-
-
-def tolerated(taint: Taint, tolerations: tuple[Toleration, ...]) -> bool:
-    return any(
-        each.effect in ("", taint.effect)
-        and each.key in ("", taint.key)
-        and (each.operator == "Exists" or (each.operator in ("", "Equal") and each.value == taint.value))
-        for each in tolerations
-    )
 
 
 def _untolerated(nodes: NodeTable, tolerations: tuple[Toleration, ...], effects: tuple[str, ...]) -> Column:

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
+from moorage.model.containers import Tally
 from moorage.model.objects import Pod, PodSpec, Requirement
 from moorage.model.selectors import matches, requirements_of
-from moorage.scheduler.containers import Tally
 
 _VOLUME_SOURCES = {
     "persistentVolumeClaim": "a persistent volume claim",

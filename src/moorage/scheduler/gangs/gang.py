@@ -15,7 +15,7 @@ from zlib import crc32
 
 from msgspec import Struct
 
-from moorage.scheduler.containers import Backlog, Tally
+from moorage.model.containers import Backlog, Tally
 from moorage.scheduler.fit.unsupported import missing_rules
 from moorage.scheduler.gangs.record import Record, State, annotation, slots_of, storable
 from moorage.scheduler.gangs.spec import GangSpec

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from moorage.model.commands import Delete, Patch
+from moorage.model.containers import Heap
 from moorage.scheduler.books import Books
-from moorage.scheduler.containers import Heap
 from moorage.scheduler.gangs.gang import Gang
 from moorage.scheduler.gangs.record import Record, State, annotation, storable
 from moorage.scheduler.tasks import Task

@@ -6,8 +6,8 @@ from functools import reduce
 from math import ceil
 from operator import or_
 
+from moorage.model.containers import Backlog, Heap
 from moorage.scheduler.applications import Applications
-from moorage.scheduler.containers import Backlog, Heap
 from moorage.scheduler.gangs.gang import DECLARER, Gang, Member
 from moorage.scheduler.gangs.record import Record, State, slots_of
 from moorage.scheduler.gangs.spec import GangSpec

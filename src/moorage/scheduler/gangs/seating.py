@@ -8,10 +8,10 @@ from itertools import islice
 from math import ceil
 
 from moorage.model.commands import Notify
+from moorage.model.containers import Backlog, Heap
+from moorage.model.effort import Effort
 from moorage.scheduler.binding import Binder
 from moorage.scheduler.books import Books, Changes
-from moorage.scheduler.containers import Backlog, Heap
-from moorage.scheduler.effort import Effort
 from moorage.scheduler.fit.finder import NodeFinder
 from moorage.scheduler.gangs.gang import Gang
 from moorage.scheduler.gangs.record import State

@@ -9,12 +9,12 @@ from hashlib import sha256
 
 from moorage.model.backoff import backoff_seconds
 from moorage.model.commands import Create, Delete, Json, Notify, Patch, Ref
+from moorage.model.containers import Backlog, Heap
+from moorage.model.effort import Effort
 from moorage.model.events import Outcome, Result
 from moorage.model.kinds import POD
 from moorage.scheduler.books import Books
 from moorage.scheduler.config.schema import Settings
-from moorage.scheduler.containers import Backlog, Heap
-from moorage.scheduler.effort import Effort
 from moorage.scheduler.gangs.facts import SIGNAL_LABEL, SIGNAL_PREFIX
 from moorage.scheduler.gangs.gang import DECLARER
 from moorage.scheduler.gangs.spec import TaskGroup

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from moorage.model.containers import Backlog
 from moorage.scheduler.books import Books
-from moorage.scheduler.containers import Backlog
 from moorage.scheduler.nodes import Column, Mask, Room
 from moorage.scheduler.preemption.costs import Costs
 from moorage.scheduler.preemption.laws import Laws

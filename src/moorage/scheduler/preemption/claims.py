@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Iterator
 
+from moorage.model.containers import Backlog
+from moorage.model.effort import Effort
 from moorage.scheduler.books import Books, Changes
-from moorage.scheduler.containers import Backlog
-from moorage.scheduler.effort import Effort
 from moorage.scheduler.fit.finder import NodeFinder
 from moorage.scheduler.ledger import AccountKey, Stage, shared_keys
 from moorage.scheduler.preemption.trial import Trial

@@ -8,9 +8,9 @@ from collections.abc import Callable
 from enum import Enum
 
 from moorage.model.commands import Delete, Notify, Patch
+from moorage.model.containers import Heap
 from moorage.model.events import Outcome, Result
 from moorage.scheduler.books import Books
-from moorage.scheduler.containers import Heap
 from moorage.scheduler.pods import PREEMPTED
 from moorage.scheduler.preemption.costs import Costs, Victim
 from moorage.scheduler.tasks import Task

@@ -4,8 +4,8 @@ from collections.abc import Generator, Iterator
 from functools import partial
 
 from moorage.model.commands import Notify
+from moorage.model.containers import Backlog
 from moorage.scheduler.books import Books
-from moorage.scheduler.containers import Backlog
 from moorage.scheduler.fit.finder import NodeFinder
 from moorage.scheduler.gangs.record import storable
 from moorage.scheduler.ledger import Stage

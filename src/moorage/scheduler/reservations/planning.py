@@ -10,8 +10,8 @@ from math import log2
 
 import numpy as np
 
+from moorage.model.containers import Backlog
 from moorage.scheduler.books import Books
-from moorage.scheduler.containers import Backlog
 from moorage.scheduler.fit.finder import NodeFinder
 from moorage.scheduler.fit.packing import Packer
 from moorage.scheduler.nodes import Column, Mask, NodeTable, Room

@@ -10,9 +10,9 @@ from collections.abc import Iterator
 from math import inf
 from typing import NamedTuple
 
+from moorage.model.containers import Backlog
 from moorage.scheduler.applications import Home
 from moorage.scheduler.books import Books
-from moorage.scheduler.containers import Backlog
 from moorage.scheduler.fit import room
 from moorage.scheduler.fit.finder import NodeFinder
 from moorage.scheduler.gangs.gang import Gang
