@@ -1,0 +1,270 @@
+"""The admission cycle: whose turn it is, which flavors it gets, and whom it preempts.
+
+Each ClusterQueue's head has a turn, and the lowest goes first: the least borrowing or, with fair sharing, the
+lowest share; then priority and time. An admission only ever makes other turns later, so a turn worked
+out before it is a lower bound, and is checked again when it comes up.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from moorage.kueue.books import Books
+from moorage.kueue.catalog import Problem, Queue
+from moorage.kueue.entries import Doom, Entry, Grant
+from moorage.kueue.flavors import Offer, Refusal, assign, describe
+from moorage.kueue.line import Line
+from moorage.kueue.preemption import Search, Victim, shares_of
+from moorage.kueue.quota import View
+from moorage.kueue.settings import Settings
+from moorage.kueue.stats import Stats
+from moorage.model.conditions import find
+from moorage.model.containers import Backlog, Heap
+from moorage.model.effort import Effort
+from moorage.model.workloads import QUOTA_RESERVED
+
+PREEMPTING = "WaitingForPreemptedWorkloads"
+_UNREADY = Refusal("WaitingForPodsReady", "waiting for all admitted workloads to be in PodsReady condition")
+_CAUSES = {
+    "InClusterQueue": "prioritization in the ClusterQueue",
+    "InCohortReclamation": "reclamation within the cohort",
+    "InCohortFairSharing": "Fair Sharing within the cohort",
+    "InCohortReclaimWhileBorrowing": "reclamation within the cohort while borrowing",
+}
+# More usage can give a preemptor new victims, but seldom does.
+_RETRY_SECONDS = 1.0
+_VICTIMS_PER_STEP = 8
+
+
+class Cycle:
+    def __init__(self, settings: Settings, stats: Stats, review: Callable[[str], None]) -> None:
+        """`review` is told each Workload that may need a write."""
+        self.books = Books(settings, self._posted)
+        self._stats = stats
+        self._review = review
+        self.lines: dict[str, Line] = {}
+        # The queues of either kind whose totals have changed, for whoever reports them.
+        self.changed_queues: Backlog[str] = Backlog()
+        self._line_of: dict[str, str] = {}
+        self._turns: Heap[str] = Heap()
+        # Preemptors go ahead of every line, so that their victims cannot take the quota back.
+        self._preemptors: Backlog[str] = Backlog()
+        self._victims: dict[str, list[Entry]] = {}
+        self._was_unready = False
+        self._grown: dict[str, None] = {}
+        self._retry_at = 0.0
+
+    def rebuild(self) -> None:
+        """Call this after a change to the queues, cohorts, flavors or checks."""
+        books = self.books
+        books.catalog.rebuild()
+        books.ledger.fill_tree()
+        books.touch_all()
+        for name in self.lines:
+            self._wake(name)
+        # Their flavors may be gone. They are served first, and find their victims leaving already.
+        for entry in books.entries.values():
+            if entry.promise is not None:
+                entry.promise = None
+
+    def run(self, effort: Effort, launch: Callable[[Entry, Effort], None]) -> bool:
+        """Reserve quota in order, and `launch` each write. Return whether that is done."""
+        if self._grown and effort.now >= self._retry_at:
+            grown, self._grown, self._retry_at = self._grown, {}, effort.now + _RETRY_SECONDS
+            for name in grown:
+                self._wake(name)
+        while self.settle(effort):
+            if not (self._preemptors or self._turns):
+                return True
+            if effort.budget <= 0 or not effort.step():
+                break
+            entry = self._serve_preemptor(effort) if self._preemptors else self._serve_line(effort)
+            if entry is not None and entry.flight is not None:
+                launch(entry, effort)
+        return False
+
+    def next_wakeup(self) -> float | None:
+        return self._retry_at if self._grown else None
+
+    def settle(self, effort: Effort) -> bool:
+        """Bring the books up to date, and wake those who wait for what changed."""
+        books = self.books
+        if not books.settle(effort):
+            return False
+        changed, books.ledger.changed = books.ledger.changed, {}
+        self.changed_queues.extend(changed)
+        for name, freed in changed.items():
+            queue = books.catalog.queues.get(name)
+            for peer in queue.peers if queue else ():
+                if peer.name in self.lines and freed:
+                    self._wake(peer.name)
+                elif peer.name in self.lines and peer.preempts:
+                    self._grown[peer.name] = None
+        if self._was_unready and not self._blocked:
+            for name in self.lines:
+                self._wake(name)
+        self._was_unready = self._blocked
+        return True
+
+    def refusal(self, entry: Entry) -> Refusal | None:
+        """Say why a queued Workload waits, with the figures as they are now."""
+        books = self.books
+        if obstacle := books.obstacle(entry):
+            return Refusal(*obstacle)
+        queue = books.queue_of(entry)
+        if queue is None or entry.uid not in self._line_of:
+            return None
+        if entry.promise is not None:
+            with queue.node.changed(entry.promise.amounts, -1, View.ALL):
+                figures = describe(queue, entry.promise.amounts)
+            return Refusal(PREEMPTING, "Pending the preemption of other workloads", figures)
+        offer = assign(queue, entry.demand, books.catalog.flavors)
+        if queue.spec.queueing_strategy == "StrictFIFO" and self.lines[queue.name].is_behind(entry.uid):
+            figures = offer.detail if isinstance(offer, Refusal) else describe(queue, offer.grant.amounts)
+            return Refusal(
+                "WaitingForQuota", f"waiting behind others in StrictFIFO ClusterQueue {queue.name}", figures
+            )
+        return offer if isinstance(offer, Refusal) else _UNREADY if self._blocked else None
+
+    def leads_a_batch(self, uid: str) -> bool:
+        return uid in self._line_of and self.lines[self._line_of[uid]].leads_a_batch(uid)
+
+    @property
+    def _blocked(self) -> bool:
+        readiness = self.books.settings.pods_ready
+        return readiness is not None and readiness.block_admission and bool(self.books.unready)
+
+    def _serve_line(self, effort: Effort) -> Entry | None:
+        name = self._turns.first()
+        line, queue = self.lines[name], self.books.catalog.queues[name]
+        batch, strict = line.head(), queue.spec.queueing_strategy == "StrictFIFO"
+        if batch is None or (strict and line.is_behind(batch.uids.first())):
+            self._turns.discard(name)
+            return None
+        entry = self.books.entries[batch.uids.first()]
+        offer = self._offer(entry, queue, effort)
+        if isinstance(offer, Refusal):
+            self._stats.attempts["inadmissible"] += 1
+            if strict:
+                self._turns.discard(name)
+            else:
+                line.sleep(batch)
+                self._turns.set(name, ())
+            told, batch.told = batch.told, offer[:2]
+            for uid in batch.uids if told != batch.told else [entry.uid]:
+                self._review(uid)
+            return None
+        self._turns.set(name, self._turn(entry, queue, offer))
+        if self._turns.first() != name:
+            return None
+        self._turns.set(name, ())
+        return self._accept(entry, queue, offer, effort)
+
+    def _serve_preemptor(self, effort: Effort) -> Entry | None:
+        entry = self.books.entries[self._preemptors.take()]
+        queue, promise = self.books.catalog.queues[self._line_of[entry.uid]], entry.promise
+        node = queue.node
+        if promise is not None and node.fits(promise.amounts, View.NOW):
+            return None if self._blocked else self._accept(entry, queue, Offer(promise, False, 0), effort)
+        with node.changed(promise.amounts if promise else {}, -1, View.ALL, View.SOON):
+            stands = promise is not None and node.fits(promise.amounts, View.SOON)
+            offer = (
+                assign(queue, entry.demand, self.books.catalog.flavors)
+                if stands
+                else self._offer(entry, queue, effort)
+            )
+            if isinstance(offer, Offer) and not (self._blocked and not offer.preempts):
+                return self._accept(entry, queue, offer, effort)
+        if promise is not None and not stands:
+            entry.promise = None
+            self.books.touch(entry)
+        return None
+
+    def _offer(self, entry: Entry, queue: Queue, effort: Effort) -> Offer | Refusal:
+        search = Search(self.books, entry, queue) if queue.preempts and _may_preempt(entry) else None
+        offer = assign(queue, entry.demand, self.books.catalog.flavors, search.borrowing if search else None)
+        effort.steps -= search.cost // _VICTIMS_PER_STEP if search else 0
+        return _UNREADY if self._blocked and isinstance(offer, Offer) and not offer.preempts else offer
+
+    def _turn(self, entry: Entry, queue: Queue, offer: Offer) -> tuple[Any, ...]:
+        if not self.books.settings.fair_strategies:
+            return (offer.borrowing,), self.books.rank(entry)
+        with queue.node.changed(offer.grant.amounts, 1, View.ALL):
+            return shares_of(queue.node, View.ALL), self.books.rank(entry)
+
+    def _accept(self, entry: Entry, queue: Queue, offer: Offer, effort: Effort) -> Entry:
+        if offer.preempts:
+            search = Search(self.books, entry, queue)
+            plan = search.plan(offer.grant.amounts)
+            effort.steps -= search.cost // _VICTIMS_PER_STEP
+            assert plan is not None
+            self._promise(entry, queue, offer.grant, plan.victims)
+        else:
+            self._stats.attempts["success"] += 1
+            entry.flight = offer.grant
+            # A promise outlasts a write that fails, but its victims are not needed for another grant.
+            entry.promise = entry.promise if entry.promise is offer.grant else None
+        self.books.touch(entry)
+        return entry
+
+    def _promise(self, entry: Entry, queue: Queue, grant: Grant, victims: list[Victim]) -> None:
+        entry.promise = grant
+        for victim in victims:
+            message = (
+                f"Preempted to accommodate a workload ({entry}, UID: {entry.uid}) "
+                f"in ClusterQueue {queue.name} due to {_CAUSES[victim.reason]}"
+            )
+            victim.entry.doom = Doom(entry.uid, queue.name, Problem(victim.reason, message))
+            self._victims.setdefault(entry.uid, []).append(victim.entry)
+            self.books.touch(victim.entry)
+
+    def _wake(self, name: str) -> None:
+        if line := self.lines.get(name):
+            line.wake()
+            self._turns.set(name, ())
+            self._preemptors.extend(line.preemptors)
+
+    def _posted(self, uid: str) -> None:
+        """Put a Workload where its new entry in the books says it belongs."""
+        books, entry = self.books, self.books.entries.get(uid)
+        self._review(uid)
+        if entry is None or entry.promise is None or entry.flight is not None:
+            self._spare_victims_of(uid)
+        queue = books.line_of(entry) if entry and not (entry.flight or entry.setback) else None
+        before = self._line_of.get(uid)
+        if before is not None and (queue is None or queue.name != before):
+            self._leave(uid, before)
+        if entry is None or queue is None:
+            return
+        line = self.lines.setdefault(queue.name, Line())
+        self._line_of[uid] = queue.name
+        if entry.promise is not None:
+            line.remove(uid)
+            line.preemptors.set(uid, books.rank(entry))
+        else:
+            line.preemptors.discard(uid)
+            line.add(uid, (entry.demand, entry.priority, _may_preempt(entry)), books.rank(entry))
+        # After a restart, only its condition tells that a Workload has preempted others.
+        waiting = find(entry.workload.status.conditions, QUOTA_RESERVED)
+        if entry.promise is not None or (waiting is not None and waiting.reason == PREEMPTING):
+            self._preemptors.add(uid)
+        self._turns.set(queue.name, ())
+
+    def _leave(self, uid: str, name: str) -> None:
+        del self._line_of[uid]
+        self._preemptors.discard(uid)
+        self.lines[name].remove(uid)
+        self._turns.set(name, ())
+        if not self.lines[name]:
+            del self.lines[name]
+            self._turns.discard(name)
+
+    def _spare_victims_of(self, uid: str) -> None:
+        for victim in self._victims.pop(uid, ()):
+            if victim.doom is not None and victim.doom.preemptor == uid:
+                victim.doom = None
+                self.books.touch(victim)
+
+
+def _may_preempt(entry: Entry) -> bool:
+    opened = {gate.name for gate in entry.workload.status.preemption_gates if gate.position == "Open"}
+    return all(gate.name in opened for gate in entry.workload.spec.preemption_gates)

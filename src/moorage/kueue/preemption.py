@@ -1,0 +1,191 @@
+"""The choice of victims for one Workload.
+
+It is tried out on the tree as it will be once the Workloads that are being evicted have gone, and undone.
+Victims are taken until the request fits, and then each that the others make needless is spared.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from moorage.kueue.books import Books
+from moorage.kueue.catalog import Queue
+from moorage.kueue.entries import Entry
+from moorage.kueue.ledger import Charge
+from moorage.kueue.quota import Amounts, Node, Share, Slot, View
+from moorage.model.conditions import if_true
+from moorage.model.workloads import QUOTA_RESERVED
+
+_SOON = (View.SOON,)
+
+
+class Victim(NamedTuple):
+    entry: Entry
+    queue: Queue
+    charge: Charge
+    # That of its `Preempted` condition.
+    reason: str = "InClusterQueue"
+
+
+class Plan(NamedTuple):
+    # None are needed if others are leaving already.
+    victims: list[Victim]
+    borrowing: int
+
+
+class Search:
+    def __init__(self, books: Books, entry: Entry, queue: Queue) -> None:
+        self._books = books
+        self._entry = entry
+        self._queue = queue
+        self._node = queue.node
+        self._taken: list[Victim] = []
+        # How many Workloads it has looked at.
+        self.cost = 0
+
+    def borrowing(self, amounts: Amounts) -> int | None:
+        plan = self.plan(amounts)
+        return None if plan is None else plan.borrowing
+
+    def plan(self, amounts: Amounts) -> Plan | None:
+        node, policies = self._node, self._queue.spec.preemption
+        short = [slot for slot, amount in amounts.items() if amount > node.available(slot, View.ALL)]
+        fair = bool(self._books.settings.fair_strategies)
+        borrows_first = policies.borrow_within_cohort.policy != "Never"
+        if not (fair or borrows_first) and not self._could_be_own(amounts, short):
+            return None
+        candidates = sorted(self._candidates(short), key=self._order)
+        if not candidates:
+            return None
+        staying = [each for each in candidates if not each.charge.leaving]
+        for may_borrow in (True,) if fair else (borrows_first, not borrows_first):
+            try:
+                if fair:
+                    self._take_fairly(amounts, short, staying)
+                else:
+                    self._take_in_order(amounts, short, staying, may_borrow)
+                if self._fits(amounts, may_borrow):
+                    self._trim(amounts, may_borrow)
+                    # With no victim and none leaving, it would only be jumping the line.
+                    if self._taken or len(staying) < len(candidates):
+                        return Plan(list(self._taken), node.borrowing(amounts, View.SOON))
+            finally:
+                while self._taken:
+                    self._spare(self._taken[-1])
+        return None
+
+    def _could_be_own(self, amounts: Amounts, short: list[Slot]) -> bool:
+        """Whether what is short is within the nominal quota of the queue, or of a cohort below the root."""
+        levels = self._node.lineage[:-1] or (self._node,)
+        return all(any(amounts[slot] <= level.subtree.get(slot, 0) for level in levels) for slot in short)
+
+    def _candidates(self, short: list[Slot]) -> Iterator[Victim]:
+        books, mine, policies = self._books, self._entry.priority, self._queue.spec.preemption
+        for queue in self._queue.peers:
+            own = queue is self._queue
+            policy = policies.within_cluster_queue if own else policies.reclaim_within_cohort
+            self.cost += 1
+            if policy == "Never" or not (own or self._is_exposed(queue, short, View.NOW)):
+                continue
+            for priority, uids in books.ledger.account(queue.name).by_priority.items():
+                by_age = policy == "LowerOrNewerEqualPriority" and priority == mine
+                for uid in uids if priority < mine or policy == "Any" or by_age else ():
+                    entry, charge = books.entries[uid], books.ledger.charges[uid]
+                    self.cost += 1
+                    newer = not by_age or books.rank(entry)[1] > books.rank(self._entry)[1]
+                    if newer and any(charge.amounts.get(slot) for slot in short):
+                        yield Victim(entry, queue, charge)
+
+    def _order(self, victim: Victim) -> tuple[bool, int, float, str]:
+        """Other queues first, then lower priority, then the most recently reserved."""
+        reserved = if_true(victim.entry.workload.status.conditions, QUOTA_RESERVED)
+        since = reserved.last_transition_time.timestamp() if reserved else 0.0
+        return victim.queue is self._queue, victim.charge.priority, -since, victim.entry.uid
+
+    def _take_in_order(
+        self, amounts: Amounts, short: list[Slot], candidates: list[Victim], may_borrow: bool
+    ) -> None:
+        rule, mine = self._queue.spec.preemption.borrow_within_cohort, self._entry.priority
+        highest = (
+            mine - 1 if rule.max_priority_threshold is None else min(mine - 1, rule.max_priority_threshold)
+        )
+        height = self._node.borrowing(amounts, View.SOON)
+        for victim in candidates:
+            if self._fits(amounts, may_borrow):
+                return
+            if victim.queue is self._queue:
+                self._take(victim)
+            elif not self._is_exposed(victim.queue, short, View.SOON):
+                continue
+            elif not may_borrow or height < len(self._below_common(victim.queue)[0]):
+                self._take(victim._replace(reason="InCohortReclamation"))
+            elif rule.policy != "Never" and victim.charge.priority <= highest:
+                self._take(victim._replace(reason="InCohortReclaimWhileBorrowing"))
+
+    def _take_fairly(self, amounts: Amounts, short: list[Slot], candidates: list[Victim]) -> None:
+        """Each victim leaves the larger of two shares strictly smaller, so evictions cannot go round."""
+        for strategy in self._books.settings.fair_strategies:
+            left: dict[Queue, list[Victim]] = {}
+            taken = {each.entry for each in self._taken}
+            for victim in reversed(candidates):
+                if victim.entry not in taken:
+                    left.setdefault(victim.queue, []).append(victim)
+            while left and not self._fits(amounts, may_borrow=True):
+                self.cost += len(left)
+                with self._node.changed(amounts, 1, View.SOON):
+                    queue = max(
+                        left, key=lambda each: (shares_of(each.node, View.SOON), each is not self._queue)
+                    )
+                    reason = self._fair_reason(left[queue][-1], short, strategy)
+                victim = left[queue].pop()
+                if reason:
+                    self._take(victim._replace(reason=reason))
+                if not left[queue]:
+                    del left[queue]
+
+    def _fair_reason(self, victim: Victim, short: list[Slot], strategy: str) -> str:
+        """Call this with the preemptor counted in."""
+        if victim.queue is self._queue:
+            return victim.reason
+        if not self._is_exposed(victim.queue, short, View.SOON):
+            return ""
+        ours, theirs = (path[-1] for path in self._below_common(victim.queue))
+        if not ours.borrows(ours.usage[View.SOON], View.SOON):
+            return "InCohortReclamation"
+        new, before = ours.share(View.SOON), theirs.share(View.SOON)
+        with victim.queue.node.changed(victim.charge.amounts, -1, View.SOON):
+            after = theirs.share(View.SOON)
+        fair = new < before and (strategy == "LessThanInitialShare" or new <= after)
+        return "InCohortFairSharing" if fair else ""
+
+    def _below_common(self, other: Queue) -> tuple[list[Node], list[Node]]:
+        """Return our path and another queue's, each up to but without the cohort that they share."""
+        ours, theirs = self._node.lineage, other.node.lineage
+        return [node for node in ours if node not in theirs], [node for node in theirs if node not in ours]
+
+    def _is_exposed(self, queue: Queue, short: list[Slot], view: View) -> bool:
+        return all(node.borrows(short, view) for node in self._below_common(queue)[1])
+
+    def _fits(self, amounts: Amounts, may_borrow: bool) -> bool:
+        return self._node.fits(amounts, View.SOON) and (
+            may_borrow or not self._node.borrowing(amounts, View.SOON)
+        )
+
+    def _trim(self, amounts: Amounts, may_borrow: bool) -> None:
+        for victim in self._taken[-2::-1]:
+            self._spare(victim)
+            if not self._fits(amounts, may_borrow):
+                self._take(victim)
+
+    def _take(self, victim: Victim) -> None:
+        self._taken.append(victim)
+        victim.queue.node.add(victim.charge.amounts, -1, _SOON)
+
+    def _spare(self, victim: Victim) -> None:
+        index = next(n for n in reversed(range(len(self._taken))) if self._taken[n] is victim)
+        del self._taken[index]
+        victim.queue.node.add(victim.charge.amounts, 1, _SOON)
+
+
+def shares_of(node: Node, view: View) -> tuple[Share, ...]:
+    """Return the shares on a queue's path, from the root's child down, which is how fair sharing compares."""
+    return tuple(level.share(view) for level in reversed(node.lineage[:-1]))

@@ -1,0 +1,114 @@
+"""A simulated cluster with the real admission controller on it, for tests that read as sentences."""
+
+from msgspec import to_builtins
+
+from moorage.kueue.controller import Admission
+from moorage.kueue.settings import Settings
+from moorage.lab import kueue_manifests as k
+from moorage.lab import manifests
+from moorage.lab.sim.clock import Clock
+from moorage.lab.sim.process import Observer, Process
+from moorage.lab.sim.store import Store, timestamp
+from moorage.lab.sim.streams import decode
+from moorage.model.commands import Notify
+from moorage.model.kueue import Workload
+from moorage.model.patches import difference
+from moorage.model.workloads import released
+from tests.scheduler.cluster import Script
+
+
+class Cluster(Observer):
+    def __init__(self, *objects, **settings):
+        """It has the flavor `default`, and each ClusterQueue gets a LocalQueue of the same name."""
+        self.clock = Clock()
+        self.store = Store(lambda: self.clock.now)
+        self.network = Script()
+        self.commands = []
+        self.add(manifests.namespace("default"), k.flavor(), *objects)
+        self.process = Process(lambda: Admission(Settings(**settings)), self.store, self.clock, self.network)
+        self.process.observers.append(self)
+
+    def decided(self, commands):
+        self.commands += commands
+
+    # What happens to the cluster.
+
+    def run(self, seconds=1.0):
+        self.clock.run(seconds)
+        return self
+
+    def restart(self):
+        self.process.start()
+        return self.run()
+
+    def add(self, *objects):
+        for obj in objects:
+            self.store.create(obj)
+            if obj["kind"] == "ClusterQueue":
+                self.store.create(k.local_queue(obj["metadata"]["name"]))
+        return self
+
+    def submit(self, name, queue, *pod_sets, **fields):
+        """Submit a Workload, and let a second pass, so that the next one is newer."""
+        return self.add(k.workload(name, queue, *pod_sets, **fields)).run()
+
+    def get(self, name, kind="Workload"):
+        return next(obj for (_, each), obj in self.store.objects(kind).items() if each == name)
+
+    def patch(self, name, body, kind="Workload"):
+        self.store.patch(self.get(name, kind), body, "status" if "status" in body else "", strategic=True)
+        return self
+
+    def delete(self, name, kind="Workload"):
+        self.store.delete(self.get(name, kind))
+        return self
+
+    def set_condition(self, name, condition, holds=True, reason="Test", kind="Workload"):
+        time = timestamp(self.clock.now)
+        shown = {
+            "type": condition,
+            "status": str(holds),
+            "reason": reason,
+            "message": "",
+            "lastTransitionTime": time,
+        }
+        return self.patch(name, {"status": {"conditions": [shown]}}, kind)
+
+    def finish(self, name):
+        return self.set_condition(name, "Finished", reason="Succeeded")
+
+    def release(self, *names):
+        """Do what a job's controller does once an evicted job has stopped. The default is all such jobs."""
+        for name in names or self.evicted():
+            workload = decode(self.get(name), Workload)
+            change = difference(to_builtins(workload.status), to_builtins(released(workload, self.clock.now)))
+            self.store.patch(self.get(name), {"status": change}, "status")
+        return self
+
+    def next_requests(self, kind, *fates):
+        self.network.fates.setdefault(kind, []).extend(fates)
+
+    # What can be seen of it.
+
+    def condition(self, name, condition="QuotaReserved", kind="Workload"):
+        conditions = self.get(name, kind).get("status", {}).get("conditions", ())
+        return next((each for each in conditions if each["type"] == condition), {})
+
+    def having(self, condition):
+        """The unfinished Workloads for which a condition is true."""
+        names = (name for _, name in self.store.objects("Workload"))
+        live = (name for name in names if self.condition(name, "Finished").get("status") != "True")
+        return sorted(name for name in live if self.condition(name, condition).get("status") == "True")
+
+    def admitted(self):
+        return self.having("Admitted")
+
+    def evicted(self):
+        """Those that are told to stop, and still have their quota."""
+        return [name for name in self.having("Evicted") if name in self.having("QuotaReserved")]
+
+    def notices(self, reason):
+        return [each.message for each in self.commands if isinstance(each, Notify) and each.reason == reason]
+
+    def requests(self):
+        return [command for command in self.commands if not isinstance(command, Notify)]
