@@ -5,7 +5,7 @@ lowest share; then priority and time. An admission only ever makes other turns l
 out before it is a lower bound, and is checked again when it comes up.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from moorage.kueue.books import Books
@@ -157,14 +157,14 @@ class Cycle:
         if self._turns.first() != name:
             return None
         self._turns.set(name, ())
-        return self._accept(entry, queue, offer, effort)
+        return self._accept(entry, queue, offer)
 
     def _serve_preemptor(self, effort: Effort) -> Entry | None:
         entry = self.books.entries[self._preemptors.take()]
         queue, promise = self.books.catalog.queues[self._line_of[entry.uid]], entry.promise
         node = queue.node
         if promise is not None and node.fits(promise.amounts, View.NOW):
-            return None if self._blocked else self._accept(entry, queue, Offer(promise, False, 0), effort)
+            return None if self._blocked else self._accept(entry, queue, Offer(promise, False, 0))
         with node.changed(promise.amounts if promise else {}, -1, View.ALL, View.SOON):
             stands = promise is not None and node.fits(promise.amounts, View.SOON)
             offer = (
@@ -173,16 +173,24 @@ class Cycle:
                 else self._offer(entry, queue, effort)
             )
             if isinstance(offer, Offer) and not (self._blocked and not offer.preempts):
-                return self._accept(entry, queue, offer, effort)
+                return self._accept(entry, queue, offer)
         if promise is not None and not stands:
             entry.promise = None
             self.books.touch(entry)
         return None
 
     def _offer(self, entry: Entry, queue: Queue, effort: Effort) -> Offer | Refusal:
-        search = Search(self.books, entry, queue) if queue.preempts and _may_preempt(entry) else None
-        offer = assign(queue, entry.demand, self.books.catalog.flavors, search.borrowing if search else None)
-        effort.steps -= search.cost // _VICTIMS_PER_STEP if search else 0
+        flavors = self.books.catalog.flavors
+        if queue.preempts and _may_preempt(entry):
+            search = Search(self.books, entry, queue)
+            offer = assign(queue, entry.demand, flavors, search.borrowing)
+            if isinstance(offer, Offer) and offer.preempts:
+                # Flavors were tried one by one, and victims must be found for all of them together.
+                plan = search.plan(offer.grant.amounts)
+                offer = offer._replace(victims=plan.victims) if plan else assign(queue, entry.demand, flavors)
+            effort.steps -= search.cost // _VICTIMS_PER_STEP
+        else:
+            offer = assign(queue, entry.demand, flavors)
         return _UNREADY if self._blocked and isinstance(offer, Offer) and not offer.preempts else offer
 
     def _turn(self, entry: Entry, queue: Queue, offer: Offer) -> tuple[Any, ...]:
@@ -191,13 +199,9 @@ class Cycle:
         with queue.node.changed(offer.grant.amounts, 1, View.ALL):
             return shares_of(queue.node, View.ALL), self.books.rank(entry)
 
-    def _accept(self, entry: Entry, queue: Queue, offer: Offer, effort: Effort) -> Entry:
+    def _accept(self, entry: Entry, queue: Queue, offer: Offer) -> Entry:
         if offer.preempts:
-            search = Search(self.books, entry, queue)
-            plan = search.plan(offer.grant.amounts)
-            effort.steps -= search.cost // _VICTIMS_PER_STEP
-            assert plan is not None
-            self._promise(entry, queue, offer.grant, plan.victims)
+            self._promise(entry, queue, offer.grant, offer.victims)
         else:
             self._stats.attempts["success"] += 1
             entry.flight = offer.grant
@@ -206,7 +210,7 @@ class Cycle:
         self.books.touch(entry)
         return entry
 
-    def _promise(self, entry: Entry, queue: Queue, grant: Grant, victims: list[Victim]) -> None:
+    def _promise(self, entry: Entry, queue: Queue, grant: Grant, victims: Sequence[Victim]) -> None:
         entry.promise = grant
         for victim in victims:
             message = (

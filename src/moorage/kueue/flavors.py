@@ -14,7 +14,7 @@ from moorage.model.objects import Toleration
 from moorage.model.quantity import format_amount
 from moorage.model.selectors import satisfies, tolerated
 
-# Says from how many levels up these amounts would be borrowed after a preemption, if any would do.
+# Says from how many levels up these amounts would be borrowed after a preemption, if one would do.
 Oracle = Callable[[Amounts], int | None]
 
 

@@ -138,13 +138,13 @@ class WorkloadWriter:
         refusal, shown = cycle.refusal(entry), find(entry.workload.status.conditions, QUOTA_RESERVED)
         if refusal is None:
             return
-        if (
+        told = (
             shown is not None
             and shown.reason == refusal.reason
             and shown.message.startswith(refusal.headline)
-        ):
-            if entry.uid in self._figures_due or not cycle.leads_a_batch(entry.uid):
-                return
+        )
+        if told and (entry.uid in self._figures_due or not cycle.leads_a_batch(entry.uid)):
+            return
         life = _life(cycle.books, entry, effort.now)
         life.explain(refusal, tuple(_request(each.name, each.amounts) for each in entry.demand))
         if self._send(entry, life, effort) and cycle.leads_a_batch(entry.uid):

@@ -33,7 +33,7 @@ class Condition(Wire, frozen=True):
 
 
 class FlavorSpec(Wire, frozen=True):
-    node_labels: dict[str, str] = {}
+    node_labels: dict[str, str] = field(default_factory=dict)
     node_taints: tuple[Taint, ...] = ()
     tolerations: Tolerations = ()
     topology_name: str = ""
@@ -224,8 +224,8 @@ class WorkloadSpec(Wire, frozen=True):
 class PodSetAssignment(Wire, frozen=True):
     name: str
     # By resource.
-    flavors: dict[str, str] = {}
-    resource_usage: dict[str, Quantity] = {}
+    flavors: dict[str, str] = field(default_factory=dict)
+    resource_usage: dict[str, Quantity] = field(default_factory=dict)
     count: int | None = None
     topology_assignment: dict[str, Any] | None = None
 
@@ -237,9 +237,9 @@ class Admission(Wire, frozen=True):
 
 class PodSetUpdate(Wire, frozen=True):
     name: str
-    labels: dict[str, str] = {}
-    annotations: dict[str, str] = {}
-    node_selector: dict[str, str] = {}
+    labels: dict[str, str] = field(default_factory=dict)
+    annotations: dict[str, str] = field(default_factory=dict)
+    node_selector: dict[str, str] = field(default_factory=dict)
     tolerations: Tolerations = ()
 
 
@@ -265,7 +265,7 @@ class ReclaimablePods(Wire, frozen=True):
 
 class PodSetRequest(Wire, frozen=True):
     name: str
-    resources: dict[str, Quantity] = {}
+    resources: dict[str, Quantity] = field(default_factory=dict)
 
 
 class EvictionCount(Wire, frozen=True):
