@@ -8,6 +8,8 @@ from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any
 
+import msgspec
+
 from moorage.model.commands import Bind, Create, Delete, Json, Patch, Read, Request
 
 Key = tuple[str, str]
@@ -50,7 +52,7 @@ class Store:
             head = {"name": target.name, **({"namespace": target.namespace} if target.namespace else {})}
             return self.create(
                 merge(
-                    request.body,
+                    _as_sent(request.body),
                     {"apiVersion": target.kind.api_version, "kind": target.kind.name, "metadata": head},
                 )
             )
@@ -59,7 +61,7 @@ class Store:
             case Bind():
                 self.bind(obj, request.node, request.annotations)
             case Patch():
-                return self.patch(obj, request.body, request.subresource, strategic=request.strategic)
+                return self.patch(obj, _as_sent(request.body), request.subresource, strategic=request.strategic)
             case Delete():
                 self.delete(obj, request.grace_seconds)
             case Read():
@@ -174,6 +176,11 @@ class Store:
 
 def key_of(obj: Json) -> Key:
     return obj["metadata"].get("namespace", ""), obj["metadata"]["name"]
+
+
+def _as_sent(body: Json) -> Json:
+    """Tuples, for one, arrive as lists."""
+    return msgspec.json.decode(msgspec.json.encode(body), type=Json)
 
 
 def _is_due(obj: Json) -> bool:
