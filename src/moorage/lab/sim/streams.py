@@ -122,7 +122,9 @@ class Stream:
 
 
 def _term(prefix: tuple[str, ...], text: str) -> Callable[[Json], bool]:
-    """Read `key=value` or `key!=value`. With a prefix the key is a label, else a dotted field."""
+    """Read `key=value`, `key!=value` or, of a label, `key` or `!key`. With no prefix the key is a field."""
+    if "=" not in text:
+        return lambda obj: (text.lstrip("!") in obj["metadata"].get("labels", ())) != text.startswith("!")
     key, _, wanted = text.partition("=")
     equal = not key.endswith("!")
     path = (*prefix, key.rstrip("!")) if prefix else tuple(key.rstrip("!").split("."))
