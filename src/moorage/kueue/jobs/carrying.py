@@ -14,7 +14,7 @@ from moorage.model.pacing import Pacing
 
 
 class _Attempt:
-    """How far a plan with premises or a create has got. Premises hold only for the writes they were read for."""
+    """How far a plan with premises or a create has got. A premise holds only for the write it is read for."""
 
     __slots__ = ("confirmed", "failures", "subject")
 

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from msgspec import field
+
 from moorage.model.commands import Json
 from moorage.model.objects import Object
 
@@ -12,8 +14,8 @@ MALFORMED = (AttributeError, LookupError, TypeError, ValueError)
 
 
 class Document(Object, frozen=True):
-    spec: Json = {}
-    status: Json = {}
+    spec: Json = field(default_factory=dict)
+    status: Json = field(default_factory=dict)
 
 
 def dig(value: Any, *path: str | int, default: Any = None) -> Any:

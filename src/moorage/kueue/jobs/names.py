@@ -38,6 +38,10 @@ IS_GROUP = f"{GROUP}/is-group-workload"
 
 # Ours: the reservation that a job was last stopped for.
 STOPPED_FOR = "moorage.io/stopped-for"
+# Ours: what the last start added to each template, for when the Workload is lost.
+PLACED = "moorage.io/placed"
+# Ours, on a pod group's Workload: the pods that have succeeded, as `role/hash of the UID`.
+SUCCEEDED = "moorage.io/succeeded"
 
 DEFAULT_QUEUE = "default"
 _MAX_PREFIX = 247

@@ -1,4 +1,4 @@
-"""The next writes for a gated pod or a pod group. A pod cannot be suspended, so to stop it is to delete it."""
+"""The next writes for a gated pod or a pod group. The only way to stop a pod is to delete it."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -26,7 +26,7 @@ from moorage.model.conditions import find, if_true, put
 from moorage.model.kueue import WORKLOAD, PodSet, PodTemplate, Workload
 from moorage.model.patches import difference, finalizer_patch
 from moorage.model.placement import MissingFlavorError, PlacementError
-from moorage.model.workloads import EVICTED, FINISHED, has, may_run
+from moorage.model.workloads import EVICTED, FINISHED, QUOTA_RESERVED, has, may_run
 
 _REPLACEMENTS = "WaitingForReplacementPods"
 _NO_PODS_LEFT = Ending(reporting.OWNER_GONE.reason, "None of the workload's pods is left to run")
@@ -88,6 +88,10 @@ class _Rules:
 
     def without_workload(self, had_workload: bool) -> Plan | None:
         meta = self.lead.metadata
+        if self.world.queue_of(meta) is None:
+            if self.waiting:
+                self.warn(self.lead, "NotQueued", f"It stays gated, because it lacks the label {names.QUEUE}")
+            return None
         name = self.group or names.workload_name(POD, meta)
         if self.running and had_workload:
             absent = Premise.absent(Ref(WORKLOAD, meta.namespace, name))
@@ -139,6 +143,8 @@ class _Rules:
         lead = _ref(self.lead)
         if reporting.is_over(workload):
             return self.wind_up(workload)
+        if self.is_withdrawn(workload):
+            return reporting.discard(workload, lead, "its pods name no queue", Premise(lead))
         done = self.done(workload)
         if ending := self.ending(workload, done):
             return reporting.finish(workload, ending, lead, self.now)
@@ -159,14 +165,29 @@ class _Rules:
             return reporting.discard(workload, lead, "the pod has changed", Premise(lead))
         startable, excess = self.seats(workload, done)
         return (
-            self.delete(excess, "ExcessPodDeleted", "Excess pod deleted")
+            self.remember(workload)
+            or self.delete(excess, "ExcessPodDeleted", "Excess pod deleted")
             or self.adopt(workload, startable)
             or (self.start(workload, startable) if may_run(workload) else None)
             or self.report(workload, done)
             or composing.follow_labels(POD, self.lead.metadata, workload, self.world)
+            or self.keep_in_sight()
         )
 
+    def is_withdrawn(self, workload: Workload) -> bool:
+        unqueued = all(self.world.queue_of(each.metadata) is None for each in self.all)
+        return unqueued and not has(workload, QUOTA_RESERVED)
+
+    def keep_in_sight(self) -> Plan | None:
+        """With this label a pod is still watched if it loses its queue, so its Workload can be ended."""
+        body = {"metadata": {"labels": {names.MANAGED: "true"}}}
+        unmarked = (each for each in self.waiting if names.MANAGED not in each.metadata.labels)
+        steps = tuple(Step(Patch(_ref(each), body)) for each in unmarked)
+        return Plan(steps) if steps else None
+
     def wind_up(self, workload: Workload) -> Plan | None:
+        if self.is_withdrawn(workload):
+            return reporting.let_go(workload)
         current = reporting.is_current(workload)
         finished = if_true(workload.status.conditions, FINISHED)
         if finished is None:
@@ -205,13 +226,26 @@ class _Rules:
         return next((it.name for it in sets if it.name == shape or _shape(it.template) == shape), None)
 
     def done(self, workload: Workload) -> Counter[str]:
-        """The Workload remembers pods that succeeded and have since been deleted."""
         if not self.group or self.serving:
             return Counter()
-        seen = Counter(self.role(each, workload) or "" for each in self.succeeded)
+        seen = Counter(each.partition("/")[0] for each in self.successes(workload))
         running = Counter(self.role(each, workload) or "" for each in self.running)
         recorded = Counter({each.name: each.count for each in workload.status.reclaimable_pods})
         return (seen | recorded) & (Counter({it.name: it.count for it in workload.spec.pod_sets}) - running)
+
+    def successes(self, workload: Workload) -> list[str]:
+        """The Workload remembers them, since a pod that has succeeded may be deleted before the rest do."""
+        found = set(workload.metadata.annotations.get(names.SUCCEEDED, "").split())
+        for pod in self.succeeded if self.group else ():
+            found.add(f"{self.role(pod, workload)}/{sha256(pod.metadata.uid.encode()).hexdigest()[:10]}")
+        return sorted(found)
+
+    def remember(self, workload: Workload) -> Plan | None:
+        text = " ".join(self.successes(workload))
+        if text == workload.metadata.annotations.get(names.SUCCEEDED, ""):
+            return None
+        body = {"metadata": {"annotations": {names.SUCCEEDED: text}}}
+        return do(Patch(Ref.to(WORKLOAD, workload.metadata), body))
 
     def ending(self, workload: Workload, done: Counter[str]) -> Ending | None:
         if not self.group:
@@ -249,7 +283,7 @@ class _Rules:
         return startable, excess
 
     def adopt(self, workload: Workload, startable: list[tuple[Document, str]]) -> Plan | None:
-        """Replacements become owners, or the garbage collector would take the Workload with the first pods."""
+        """Replacements become owners, or the Workload would be collected with the first pods."""
         new = [
             composing.reference(POD, it.metadata) for it, _ in startable if it.metadata.uid not in self.owners
         ]
@@ -345,8 +379,12 @@ def _has_ended(pod: Document) -> bool:
 
 
 def _has_succeeded(pod: Document) -> bool:
-    """A pod that exits cleanly because it is being deleted has not done its work."""
-    return pod.status.get("phase") == "Succeeded" and not pod.metadata.deletion_timestamp
+    """A pod that exits cleanly because it is being deleted has not done its work.
+
+    Under Kueue's finalizer we cannot tell which came first, and count it as Kueue does.
+    """
+    stopped = pod.metadata.deletion_timestamp and names.MANAGED not in pod.metadata.finalizers
+    return pod.status.get("phase") == "Succeeded" and not stopped
 
 
 def _template(pod: Document) -> PodTemplate:

@@ -1,7 +1,8 @@
-"""The next write for a job that can be suspended: a pure function of the job, its Workload and the flavors."""
+"""The next write for a job that can be suspended, from the job, its Workload and the flavors."""
 
 from collections.abc import Sequence
 
+from msgspec import json
 from msgspec.structs import replace
 
 from moorage.kueue.jobs import composing, names, reporting, templates, unserved
@@ -13,7 +14,7 @@ from moorage.model.commands import Json, Notify, Patch, Ref
 from moorage.model.kueue import WORKLOAD, PodSet, PodTemplate, Workload
 from moorage.model.patches import difference
 from moorage.model.placement import MissingFlavorError, PlacementError
-from moorage.model.workloads import EVICTED, FINISHED, QUOTA_RESERVED, has, may_run
+from moorage.model.workloads import EVICTED, QUOTA_RESERVED, has, may_run
 
 _CHANGED = "The job's pod sets no longer match its Workload"
 
@@ -71,14 +72,19 @@ class _Rules:
         name = names.workload_name(kind, meta)
         # The default queue is written down, because after a restart the job no longer counts as new.
         label = {"labels": {names.QUEUE: queue}} if queue and not meta.labels.get(names.QUEUE) else {}
+        absent = Premise.absent(Ref(WORKLOAD, meta.namespace, name))
         if not self.suspended:
-            if had_workload or world.is_new(meta):
-                why = "Missing Workload" if had_workload else "Not admitted by cluster queue"
-                return self.suspend(why, label, Premise.absent(Ref(WORKLOAD, meta.namespace, name)))
+            lost = had_workload or names.PLACED in meta.annotations
+            if lost or world.is_new(meta):
+                return self.suspend(
+                    "Missing Workload" if lost else "Not admitted by cluster queue", label, absent
+                )
             self.warn("NotQueued", "It was running with no Workload when Moorage started, and uses no quota")
             return None
         if label:
             return do(Patch(self.ref, {"metadata": label}))
+        if names.PLACED in meta.annotations:
+            return self.clear_start_time() or (None if self.framework.active(self.job) else self.unplace())
         if refusal := unserved.refusal(meta, dig(self.job.spec, *self.framework.policy, "managedBy")):
             self.warn(NOT_SERVED, refusal)
             return None
@@ -160,6 +166,7 @@ class _Rules:
     def start(self, workload: Workload, slots: list[Slot]) -> Plan | None:
         assert workload.status.admission is not None
         spec, originals = self.job.spec, _originals(workload)
+        extras = {}
         for slot in slots:
             if slot.name not in originals:
                 continue
@@ -175,16 +182,15 @@ class _Rules:
                 ending = Ending("FailedToStart", str(error))
                 return reporting.finish(workload, ending, self.ref, self.now, Premise(self.ref))
             spec = with_value(spec, slot.path, template)
+            extras[slot.name] = templates.added(originals[slot.name], template)
         if spec != self.job.spec:
             if plan := self.clear_start_time():
                 return plan
             if self.framework.active(self.job):
                 return None
-        body = {
-            "spec": difference(self.job.spec, with_value(spec, (*self.framework.policy, "suspend"), False))
-        }
-        if names.STOPPED_FOR in self.meta.annotations:
-            body["metadata"] = {"annotations": {names.STOPPED_FOR: None}}
+        spec = with_value(spec, (*self.framework.policy, "suspend"), False)
+        marks = {names.STOPPED_FOR: None, names.PLACED: json.encode(extras).decode()}
+        body = {"metadata": {"annotations": marks}, "spec": difference(self.job.spec, spec)}
         message = f"Admitted by clusterQueue {workload.status.admission.cluster_queue}"
         return do(Patch(self.ref, body), Notify(self.ref, "Started", message))
 
@@ -232,20 +238,32 @@ class _Rules:
     def restore(self, workload: Workload, slots: list[Slot]) -> Plan | None:
         spec, originals = self.job.spec, _originals(workload)
         # Older versions of Kueue leave no label on what they start.
-        ran = workload.status.admission is not None and (
-            has(workload, EVICTED) or reporting.is_over(workload)
-        )
+        taken_back = has(workload, EVICTED) or workload.metadata.deletion_timestamp is not None
+        ran = taken_back and reporting.reservation(workload) is not None
         for slot in slots:
             if slot.name in originals and (templates.was_started(slot.template) or ran):
                 template = templates.restored(slot.template, originals[slot.name])
                 if template != slot.template:
                     spec = with_value(spec, slot.path, template)
-        if self.framework.kind is JOB and workload.status.admission and not has(workload, FINISHED):
+        if ran and self.framework.kind is JOB and workload.status.admission:
             whole, given = workload.spec.pod_sets[0], workload.status.admission.pod_set_assignments
             if whole.min_count and given and given[0].count == spec.get("parallelism") != whole.count:
                 spec = spec | {"parallelism": whole.count}
-        change = difference(self.job.spec, spec)
-        return do(Patch(self.ref, {"spec": change})) if change else None
+        return self.put_back(spec) if spec != self.job.spec else None
+
+    def unplace(self) -> Plan | None:
+        """Restore a job that has lost its Workload, or its next one would be tied to the same flavor."""
+        spec = self.job.spec
+        extras = json.decode(self.meta.annotations[names.PLACED], type=dict[str, templates.Added])
+        for slot in self.framework.slots(self.job):
+            if slot.name in extras and templates.was_started(slot.template):
+                original = templates.without(slot.template, extras[slot.name])
+                spec = with_value(spec, slot.path, templates.restored(slot.template, original))
+        return self.put_back(spec)
+
+    def put_back(self, spec: Json) -> Plan | None:
+        body = {"metadata": {"annotations": {names.PLACED: None}}, "spec": difference(self.job.spec, spec)}
+        return do(Patch(self.ref, body))
 
     def upkeep(self, workload: Workload, slots: list[Slot]) -> Plan | None:
         ready = None

@@ -10,6 +10,9 @@ from moorage.model.kueue import GROUP, PodTemplate, ResourceFlavor, Workload
 from moorage.model.placement import additions, placed, toleration_key
 from moorage.model.quantity import parse_thousandths
 
+# The keys added to a node selector, and the number of tolerations added.
+Added = tuple[list[str], int]
+
 # The API server puts these on a Job's template, and refuses a write that removes them.
 _GENERATED = tuple(
     prefix + name for prefix in ("", "batch.kubernetes.io/") for name in ("controller-uid", "job-name")
@@ -115,6 +118,22 @@ def restored(template: PodTemplate, original: PodTemplate) -> PodTemplate:
         elif spec.get(field):
             del spec[field]
     return _assemble(template, metadata, spec)
+
+
+def added(before: PodTemplate, after: PodTemplate) -> Added:
+    """Tolerations are only ever appended, so their number says which they are."""
+    old, new = (dig(each, "spec", "nodeSelector", default={}) for each in (before, after))
+    kept, whole = (len(dig(each, "spec", "tolerations", default=())) for each in (before, after))
+    return sorted(new.keys() - old.keys()), whole - kept
+
+
+def without(template: PodTemplate, extra: Added) -> PodTemplate:
+    """Work out the original of a started template from what `added` said."""
+    (keys, count), spec = extra, template["spec"]
+    selector = {key: it for key, it in (spec.get("nodeSelector") or {}).items() if key not in keys}
+    tolerations = spec.get("tolerations") or []
+    kept = tolerations[: max(0, len(tolerations) - count)]
+    return template | {"spec": spec | {"nodeSelector": selector, "tolerations": kept}}
 
 
 def _map(template: PodTemplate, field: str) -> Json:
