@@ -8,7 +8,7 @@ import pytest
 
 from moorage.cli.main import main
 from moorage.lab.chaos.results import summarise
-from moorage.lab.chaos.run import ORACLES, run
+from moorage.lab.chaos.run import oracles_of, run
 from moorage.lab.chaos.scenarios import SCENARIOS
 from moorage.scheduler.refusals import NoConfig
 from tests.chaos import mutants
@@ -25,7 +25,7 @@ BATCHES += [("everything", range(first, first + 100)) for first in (0, 100, 200)
 
 @pytest.mark.parametrize(("scenario", "seeds"), BATCHES, ids=str)
 def test_a_fixed_batch_of_seeds_is_clean_and_every_fault_of_the_scenario_fires(scenario, seeds):
-    summary = summarise((run(seed, scenario) for seed in seeds), ORACLES)
+    summary = summarise((run(seed, scenario) for seed in seeds), oracles_of(scenario))
 
     assert summary.failures == []
     assert set(summary.faults) - {"kubelet-rejection"} == {*SCENARIOS[scenario], "eviction"}

@@ -5,6 +5,8 @@ from moorage.lab.sim.process import Observer
 from moorage.lab.sim.streams import Stream
 from moorage.model.commands import Command, Json
 
+_BUSY_KINDS = ("Pod", "Node", "Workload", "Job")
+
 
 class _Countdown(Observer):
     """Lets a number of decisions pass, and then pulls the plug with the last one's requests under way."""
@@ -56,7 +58,7 @@ class CommonFaults:
         process = self._random.choice(self._world.processes)
         if not process.running:
             return None
-        weights = [4 if stream.watch.kind.name in ("Pod", "Node") else 1 for stream in process.streams]
+        weights = [4 if stream.watch.kind.name in _BUSY_KINDS else 1 for stream in process.streams]
         stream = self._random.choices(process.streams, weights)[0]
         self._world.trace.note("", f"a watch of {stream.watch.kind.plural} {what}")
         return stream

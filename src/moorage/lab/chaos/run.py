@@ -7,12 +7,13 @@ from functools import partial
 from moorage.lab.chaos import scheduling
 from moorage.lab.chaos.bystanders import Bystanders
 from moorage.lab.chaos.faults import CommonFaults
+from moorage.lab.chaos.kueue import suite as kueue
 from moorage.lab.chaos.results import RunResult
+from moorage.lab.chaos.scenarios import KUEUE
 from moorage.lab.chaos.world import STORM_SECONDS, Fault, Suite, World
 from moorage.lab.oracles.verdicts import Verdict, Violation
 
-SUITES: tuple[Callable[[World], Suite], ...] = (scheduling.SchedulerSuite,)
-ORACLES = scheduling.ORACLES | {
+_COMMON_ORACLES = {
     "settles": "once the faults stop, the writes stop",
     "no-crash": "no controller raises an error",
 }
@@ -25,6 +26,15 @@ _MAX_ACTIONS = 500_000
 
 class _FailedError(Exception):
     """The world has a failure on record, and going on would only bury it."""
+
+
+def suites_of(scenario: str) -> tuple[Callable[[World], Suite], ...]:
+    return (kueue.KueueSuite,) if scenario == KUEUE else (scheduling.SchedulerSuite,)
+
+
+def oracles_of(scenario: str) -> dict[str, str]:
+    """Return each one's claim by its name."""
+    return (kueue.ORACLES if scenario == KUEUE else scheduling.ORACLES) | _COMMON_ORACLES
 
 
 def run(seed: int, scenario: str) -> RunResult:
@@ -40,7 +50,7 @@ def run(seed: int, scenario: str) -> RunResult:
     violations = [each for verdict in world.failures for each in verdict.violations]
     trace = world.trace.about(violations[0].objects) if violations else []
     # A failure ends the run, so the other oracles have not had their full say.
-    passed = [] if world.failures else list(ORACLES)
+    passed = [] if world.failures else list(oracles_of(scenario))
     return RunResult(seed, world.trace.digest(), dict(world.fired), world.failures, trace, passed)
 
 
@@ -50,7 +60,7 @@ class _Run:
         self._actions = 0
         self._busy_at = 0.0
         Bystanders(world)
-        self._suites = [make(world) for make in SUITES]
+        self._suites = [make(world) for make in suites_of(world.scenario)]
         for faults in (CommonFaults(world).faults, *(suite.faults for suite in self._suites)):
             self._plan(faults)
 

@@ -40,11 +40,29 @@ _EVERYTHING: Rates = {
     "signal-pod-deleted": 3,
 }
 
+KUEUE = "kueue"
+_KUEUE: Rates = {
+    **{name: rate for name, rate in _EVERYTHING.items() if name.startswith(("write-", "watch-", "resync"))},
+    "crash": 3,
+    "quota-edited": 4,
+    "cohort-edited": 1,
+    "queue-stopped": 2,
+    "queue-deleted": 1,
+    "job-deleted": 2,
+    "job-moved": 1,
+    "job-resized": 1,
+    "pods-unready": 2,
+    "workload-deleted": 1,
+    "workload-deactivated": 2,
+    "workload-edited": 5,
+}
+
 SCENARIOS: dict[str, Rates] = {
     "control": {},
     "refused-binds": {"bind-refused": 0.3},
     "node-flaps": {"bind-refused": 0.3, "node-flapped": 6},
     "everything": _EVERYTHING,
+    KUEUE: _KUEUE,
 }
 DEFAULT_SCENARIO = "everything"
 
@@ -52,6 +70,6 @@ DEFAULT_SCENARIO = "everything"
 def rates_for(scenario: str, random: Random) -> Rates:
     """Some faults mask others, as a crash heals a drifted ledger, so half the mixed runs leave some out."""
     rates = SCENARIOS[scenario]
-    if rates is not _EVERYTHING or random.random() < 0.5:
+    if rates not in (_EVERYTHING, _KUEUE) or random.random() < 0.5:
         return rates
     return {name: rate for name, rate in rates.items() if random.random() < 0.5}

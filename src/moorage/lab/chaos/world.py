@@ -23,6 +23,7 @@ STORM_SECONDS = 60.0
 class World:
     def __init__(self, seed: int, scenario: str) -> None:
         self.seed = seed
+        self.scenario = scenario
         self.clock = clock = Clock()
         self.store = Store(lambda: clock.now)
         self.trace = Trace(clock)

@@ -1,7 +1,7 @@
 """A cordoned node takes only pods that tolerate the cordon, as DaemonSet pods do."""
 
 from moorage.model.objects import Taint
-from moorage.scheduler.fit.taints import tolerated
+from moorage.model.selectors import tolerated
 from moorage.scheduler.nodes import Mask, NodeTable
 from moorage.scheduler.shapes import Constraints
 

@@ -1,0 +1,1 @@
+"""Kueue's part in a run: queues, Jobs, the controllers around them, and the judges."""
