@@ -2,9 +2,12 @@
 
 import shutil
 import time
+from contextlib import contextmanager
 
 import pytest
 
+from moorage.kueue.crds import definitions
+from moorage.lab import crds
 from moorage.lab.controlplane import ControlPlane
 from moorage.lab.kube import KubeError
 from moorage.model.kinds import CONFIG_MAP, NODE, POD
@@ -28,6 +31,17 @@ def kube(plane):
         for kind in (POD, NODE):
             client.delete_many(kind, client.list(kind))
         client.delete_many(CONFIG_MAP, client.list(CONFIG_MAP, fields="metadata.namespace!=kube-system"))
+
+
+@contextmanager
+def kueue_crds(kube, data=None):
+    """Serve Kueue's API inside the block: by upstream's CRDs if given the `data` folder, else by ours."""
+    chosen = crds.read((data / "crds").glob("kueue.x-k8s.io_*.yaml")) if data else definitions()
+    try:
+        crds.install(kube, chosen)
+        yield chosen
+    finally:
+        crds.uninstall(kube, chosen)
 
 
 def eventually(probe, timeout=30, interval=0.05):
