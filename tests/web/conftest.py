@@ -7,6 +7,7 @@ import pytest
 from aiohttp.test_utils import TestClient, TestServer
 
 from moorage.runtime.counters import Counters
+from moorage.web.scheduler import face_of
 from moorage.web.server import build_app
 
 
@@ -16,7 +17,7 @@ class Site:
     def __init__(self, loop, stack, cluster):
         self._loop = loop
         self.runner = SimpleNamespace(counters=Counters(), ready=True, healthy=True)
-        app = build_app(cluster.process.controller, self.runner, lambda: cluster.clock.now)
+        app = build_app(self.runner, [face_of(cluster.process.controller, lambda: cluster.clock.now)])
 
         async def start():
             return await stack.enter_async_context(TestClient(TestServer(app, host="127.0.0.1")))

@@ -1,25 +1,15 @@
-"""Prometheus metrics. They are read from the books when asked for, so they cannot drift from them."""
+"""The scheduler's metrics. They are read from the books when asked for, so they cannot drift from them."""
 
 from collections import Counter
 from collections.abc import Iterator
 
-from prometheus_client import CollectorRegistry, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from moorage.model.events import Result
-from moorage.runtime.counters import Counters
 from moorage.scheduler.controller import Scheduler
 from moorage.scheduler.gangs.record import State
 from moorage.web.asides import set_aside
-
-
-def registry_of(scheduler: Scheduler, counters: Counters) -> CollectorRegistry:
-    registry = CollectorRegistry()
-    ProcessCollector(registry=registry)
-    registry.register(_RuntimeMetrics(counters))
-    registry.register(SchedulerMetrics(scheduler))
-    return registry
 
 
 class SchedulerMetrics(Collector):
@@ -95,26 +85,3 @@ class SchedulerMetrics(Collector):
                 for resource, amount in amounts.items():
                     family.add_metric([path, resource, state], amount)
         return family
-
-
-class _RuntimeMetrics(Collector):
-    def __init__(self, counters: Counters) -> None:
-        self._counters = counters
-
-    def collect(self) -> Iterator[Metric]:
-        counters = self._counters
-        for name, meaning, by_kind in (
-            ("moorage_relists", "Full lists after a watch's first.", counters.relists),
-            ("moorage_unreadable_objects", "Object versions that were set aside.", counters.unreadable),
-        ):
-            family = CounterMetricFamily(name, meaning, labels=["kind"])
-            for kind, count in by_kind.items():
-                family.add_metric([kind], count)
-            yield family
-        requests = CounterMetricFamily(
-            "moorage_requests", "Requests by result.", labels=["command", "result"]
-        )
-        for labels, count in counters.outcomes.items():
-            requests.add_metric(labels, count)
-        yield requests
-        yield CounterMetricFamily("moorage_events_shed", "Events not sent.", value=counters.events_shed)

@@ -1,35 +1,42 @@
-"""The HTTP server: probes, metrics and the REST API."""
+"""The HTTP server: probes, metrics and the components' routes."""
 
 import logging
-import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
+from typing import NamedTuple
 
 from aiohttp import web
 from aiohttp.http_exceptions import HttpProcessingError
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from prometheus_client.registry import Collector
 
 from moorage.runtime.runner import Runner
-from moorage.scheduler.controller import Scheduler
-from moorage.web.metrics import registry_of
+from moorage.web.registry import registry_of
 from moorage.web.replies import errors_as_json, gzip_on_request
-from moorage.web.rest import Rest
 
 log = logging.getLogger(__name__)
 # A malformed request gets its 400. Logging it too would let any caller fill the log with tracebacks.
 log.addFilter(lambda record: not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError)))
 
 
-def build_app(
-    scheduler: Scheduler, runner: Runner, clock: Callable[[], float] = time.time
-) -> web.Application:
-    registry = registry_of(scheduler, runner.counters)
+class Face(NamedTuple):
+    """What one component adds to the server."""
+
+    caught_up: Callable[[], bool]
+    metrics: Collector
+    routes: Sequence[web.RouteDef] = ()
+    # Where `/metrics` is served as well.
+    metrics_paths: Sequence[str] = ()
+
+
+def build_app(runner: Runner, faces: Sequence[Face]) -> web.Application:
+    registry = registry_of(runner.counters, [face.metrics for face in faces])
 
     async def healthz(request: web.Request) -> web.Response:
         return _probe(runner.healthy, "the scheduling loop is stuck")
 
     async def readyz(request: web.Request) -> web.Response:
-        return _probe(runner.ready and scheduler.caught_up, "still reading the cluster")
+        return _probe(runner.ready and all(face.caught_up() for face in faces), "still reading the cluster")
 
     async def metrics(request: web.Request) -> web.Response:
         return web.Response(body=generate_latest(registry), headers={"Content-Type": CONTENT_TYPE_LATEST})
@@ -40,8 +47,8 @@ def build_app(
             web.get("/healthz", healthz),
             web.get("/readyz", readyz),
             web.get("/metrics", metrics),
-            web.get("/ws/v1/metrics", metrics),
-            *Rest(scheduler, clock).routes(),
+            *(web.get(path, metrics) for face in faces for path in face.metrics_paths),
+            *(route for face in faces for route in face.routes),
         ]
     )
     return app

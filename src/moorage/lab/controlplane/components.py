@@ -17,9 +17,10 @@ def start_kubelet(plane: ControlPlane) -> Process:
     return plane.spawn("kubelet", [*_PYTHON_MODULE, "moorage.lab.controlplane.run_kubelet", plane.kubeconfig])
 
 
-def scheduler_command(plane: ControlPlane, namespace: str, listen: str) -> list[str | Path]:
+def scheduler_command(plane: ControlPlane, namespace: str, listen: str, *others: str) -> list[str | Path]:
+    """`others` are components that run in the same process."""
     options = ["--kubeconfig", str(plane.kubeconfig), "--namespace", namespace, "--listen", listen]
-    return [*_PYTHON_MODULE, "moorage", "run", "scheduler", *options]
+    return [*_PYTHON_MODULE, "moorage", "run", "scheduler", *others, *options]
 
 
 def http_get(url: str) -> bytes:

@@ -1,0 +1,14 @@
+"""What the scheduler adds to the HTTP server."""
+
+import time
+from collections.abc import Callable
+
+from moorage.scheduler.controller import Scheduler
+from moorage.web.metrics import SchedulerMetrics
+from moorage.web.rest import Rest
+from moorage.web.server import Face
+
+
+def face_of(scheduler: Scheduler, clock: Callable[[], float] = time.time) -> Face:
+    routes = Rest(scheduler, clock).routes()
+    return Face(lambda: scheduler.caught_up, SchedulerMetrics(scheduler), routes, ["/ws/v1/metrics"])
