@@ -29,9 +29,9 @@ from moorage.web.metrics import SchedulerMetrics
 MUTANTS = []
 
 
-def caught_by(*oracles, scenario="everything"):
+def caught_by(*oracles, scenario="everything", listed_in=MUTANTS):
     def register(mutant):
-        MUTANTS.extend((mutant, scenario, oracle) for oracle in oracles)
+        listed_in.extend((mutant, scenario, oracle) for oracle in oracles)
         return mutant
 
     return register

@@ -2,10 +2,11 @@
 
 import pytest
 
-from moorage.lab.chaos.run import ORACLES, run
-from tests.chaos.mutants import MUTANTS
+from moorage.lab.chaos.run import oracles_of, run
+from tests.chaos import kueue_mutants, mutants
 
 SEEDS = range(60)
+MUTANTS = mutants.MUTANTS + kueue_mutants.MUTANTS
 
 
 @pytest.mark.parametrize(
@@ -20,4 +21,4 @@ def test_chaos_catches_a_fault_that_is_put_back(monkeypatch, mutant, scenario, o
 
 
 def test_every_oracle_has_a_fault_that_it_catches():
-    assert {oracle for _, _, oracle in MUTANTS} == set(ORACLES)
+    assert {oracle for _, _, oracle in MUTANTS} == {*oracles_of("everything"), *oracles_of("kueue")}
