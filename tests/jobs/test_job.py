@@ -259,3 +259,14 @@ def test_an_idle_controller_asks_for_nothing():
     assert scene.run(60).commands == []
     assert scene.process.controller.next_wakeup() is None
     assert scene.process.controller.caught_up
+
+
+def test_a_repeated_variable_reaches_the_workload_once_since_its_crd_refuses_repeats():
+    scene = Scene()
+    pod = template()
+    pod["spec"]["containers"][0]["env"] = env = [{"name": "A", "value": each} for each in "12"]
+    scene.running_job(pod=pod)
+
+    assert scene.workload["spec"]["podSets"][0]["template"]["spec"]["containers"][0]["env"] == env[1:]
+    assert scene.get()["spec"]["template"]["spec"]["containers"][0]["env"] == env
+    assert not scene.suspended()

@@ -396,7 +396,8 @@ def _template(pod: Document) -> PodTemplate:
 
 
 def _pod_set(pod: Document, name: str, count: int) -> PodSet:
-    return PodSet(_template(pod), name, count, None, templates.topology_request(pod.metadata.annotations))
+    topology = templates.topology_request(pod.metadata.annotations)
+    return PodSet(templates.for_workload(_template(pod)), name, count, None, topology)
 
 
 def _shape(template: PodTemplate) -> str:

@@ -19,6 +19,13 @@ _GENERATED = tuple(
 )
 _NOT_THE_USERS = (*_GENERATED, names.POD_SET, names.LOCAL_QUEUE, names.CLUSTER_QUEUE, names.WORKLOAD)
 _PLACEMENT = ("nodeSelector", "tolerations", "schedulingGates")
+# A pod may repeat a key in these lists, but Kueue's CRD refuses that. Each key comes with its default.
+_KEYED_LISTS = {
+    "env": (("name", ""),),
+    "ports": (("containerPort", 0), ("protocol", "TCP")),
+    "hostAliases": (("ip", ""),),
+    "imagePullSecrets": (("name", ""),),
+}
 _MAX_LABEL = 63
 _TOPOLOGY = {
     f"{GROUP}/podset-required-topology": "required",
@@ -29,10 +36,20 @@ _TOPOLOGY = {
 
 
 def for_workload(template: PodTemplate, sidecars: tuple[Json, ...] = ()) -> PodTemplate:
-    spec = template["spec"]
-    return _assemble(
-        template, users_metadata(template), spec | {"containers": [*spec["containers"], *sidecars]}
-    )
+    spec = _without_repeats(template["spec"]) | {"containers": [*template["spec"]["containers"], *sidecars]}
+    for field in ("containers", "initContainers"):
+        if spec.get(field):
+            spec[field] = [_without_repeats(each) for each in spec[field]]
+    return _assemble(template, users_metadata(template), spec)
+
+
+def _without_repeats(part: Json) -> Json:
+    unique = {
+        field: list({tuple(it.get(*key) for key in keys): it for it in part[field]}.values())
+        for field, keys in _KEYED_LISTS.items()
+        if part.get(field)
+    }
+    return part | unique
 
 
 def users_metadata(template: PodTemplate) -> dict[str, Json]:
