@@ -19,7 +19,7 @@ Oracle = Callable[[Amounts], int | None]
 
 
 class Refusal(NamedTuple):
-    """Why a Workload waits. Only a change of circumstances alters the headline; the detail has the figures."""
+    """Why a Workload waits. Only new circumstances alter the headline; the detail has the figures."""
 
     reason: str
     headline: str
@@ -58,8 +58,8 @@ def assign(
     taken: dict[Slot, int] = {}
     assignments, choices = [], []
     for pod_set in demand:
-        # `pods` counts only where the queue covers it.
-        needs = {name: amount for name, amount in pod_set.amounts if name != "pods" or name in queue.group_of}
+        # `pods`, and what a set of no pods names, count only where the queue covers them.
+        needs = {name: n for name, n in pod_set.amounts if name in queue.group_of or (n and name != "pods")}
         chosen: dict[str, str] = {}
         headline = f"couldn't assign flavors to pod set {pod_set.name}"
         for resource in needs:
@@ -103,11 +103,10 @@ def _choose(
 ) -> _Choice | list[tuple[_Miss, str]]:
     """Return the best flavor of a group, or else why each will not do."""
     policy, node = queue.spec.flavor_fungibility, queue.node
-    label_keys = {key for each in group.flavors for key in flavors[each.name].spec.node_labels}
     found: list[_Choice] = []
     misses: list[tuple[_Miss, str]] = []
     for name in (each.name for each in group.flavors):
-        if why := _mismatch(name, flavors[name].spec, pod_set, label_keys):
+        if why := _mismatch(name, flavors[name].spec, pod_set):
             misses.append((_Miss.NoMatchingFlavor, why))
             continue
         slots = {Slot(name, resource): amount for resource, amount in needs.items()}
@@ -140,8 +139,8 @@ def _choose(
     return min(found, key=lambda each: (each.preempts, each.borrowing))
 
 
-def _mismatch(name: str, flavor: FlavorSpec, pod_set: SetDemand, label_keys: set[str]) -> str:
-    """Only the labels that the group's flavors tell nodes apart by can contradict a pod."""
+def _mismatch(name: str, flavor: FlavorSpec, pod_set: SetDemand) -> str:
+    """Only the flavor's own labels can contradict a pod: its nodes may have any others."""
     if flavor.topology_name:
         return f"flavor {name} is for topology-aware scheduling, which Moorage does not serve"
     for taint in flavor.node_taints:
@@ -152,12 +151,10 @@ def _mismatch(name: str, flavor: FlavorSpec, pod_set: SetDemand, label_keys: set
         if taint.effect != "PreferNoSchedule" and not tolerated(taint, (*pod_set.tolerations, *added)):
             return f"untolerated taint {taint.key} in flavor {name}"
     labels = flavor.node_labels
-    selected = all(labels.get(key) == value for key, value in pod_set.node_selector if key in label_keys)
+    selected = all(labels.get(key) == value for key, value in pod_set.node_selector if key in labels)
     terms = pod_set.affinity.node_selector_terms if pod_set.affinity else ()
     allowed = not terms or any(
-        all(
-            satisfies(labels.get(each.key), each) for each in term.match_expressions if each.key in label_keys
-        )
+        all(satisfies(labels.get(each.key), each) for each in term.match_expressions if each.key in labels)
         for term in terms
     )
     return "" if selected and allowed else f"flavor {name} doesn't match node affinity"
