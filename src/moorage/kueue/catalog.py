@@ -49,6 +49,8 @@ class Queue:
         self.preempts = (policies.within_cluster_queue, policies.reclaim_within_cohort) != ("Never", "Never")
         # Why it admits nothing.
         self.problem: Problem | None = None
+        # Its spec or its cohort's cannot be read, so what it borrows is not known.
+        self.faulty = False
         # All the queues under its root, itself included.
         self.peers: list[Queue] = [self]
 
@@ -72,10 +74,18 @@ class Catalog:
         for name, obj in sorted(self.cluster_queues.items()):
             node, why = _node(name, obj.spec)
             queue = self.queues[name] = Queue(name, obj.spec, node)
-            why = why or self._attach(node, obj.spec.cohort_name, broken)
+            # Even with a faulty spec it joins its cohort, where what it runs still counts.
+            detached = self._attach(node, obj.spec.cohort_name, broken)
+            why = why or detached
+            queue.faulty = bool(why)
             queue.problem = Problem("Unknown", why) if why else next(self._problems(obj, queue), None)
             queue.peers = trees.setdefault(node.lineage[-1], [])
             queue.peers.append(queue)
+        # A cohort lends its quota even if no queue is under it.
+        for name, cohort in sorted(self.cohorts.items()):
+            if name not in self.cohort_nodes:
+                self.cohort_nodes[name], broken[name] = _node(name, cohort.spec)
+                self._attach(self.cohort_nodes[name], cohort.spec.parent_name, broken)
         for root in trees:
             root.pool()
 

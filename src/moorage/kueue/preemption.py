@@ -53,16 +53,28 @@ class Search:
         borrows_first = policies.borrow_within_cohort.policy != "Never"
         if not (fair or borrows_first) and not self._could_be_own(amounts, short):
             return None
-        candidates = sorted(self._candidates(short), key=self._order)
+        candidates = list(self._candidates(short))
         if not candidates:
             return None
+        # The queues that use quota which is nearer to us in the tree than to them.
+        height, others = (
+            node.borrowing(amounts, View.SOON),
+            {each.queue for each in candidates} - {self._queue},
+        )
+        owing = {each for each in others if height < len(self._below_common(each)[0])}
         staying = [each for each in candidates if not each.charge.leaving]
-        for may_borrow in (True,) if fair else (borrows_first, not borrows_first):
+        staying.sort(key=lambda each: (each.queue not in owing, self._order(each)))
+        has_own = all(node.usage[View.SOON].get(slot, 0) < node.subtree.get(slot, 0) for slot in short)
+        # Giving up borrowing costs victims of our own, so it is tried only if it can reach those of others.
+        tries: tuple[bool, ...] = (True,)
+        if not fair and others and (borrows_first or has_own):
+            tries = (True, False) if borrows_first or owing else (False, True)
+        for may_borrow in tries:
             try:
                 if fair:
                     self._take_fairly(amounts, short, staying)
                 else:
-                    self._take_in_order(amounts, short, staying, may_borrow)
+                    self._take_in_order(amounts, short, staying, owing, may_borrow)
                 if self._fits(amounts, may_borrow):
                     self._trim(amounts, may_borrow)
                     # With no victim and none leaving, it would only be jumping the line.
@@ -84,7 +96,7 @@ class Search:
             own = queue is self._queue
             policy = policies.within_cluster_queue if own else policies.reclaim_within_cohort
             self.cost += 1
-            if policy == "Never" or not (own or self._is_exposed(queue, short, View.NOW)):
+            if policy == "Never" or queue.faulty or not (own or self._is_exposed(queue, short, View.NOW)):
                 continue
             for priority, uids in books.ledger.account(queue.name).by_priority.items():
                 by_age = policy == "LowerOrNewerEqualPriority" and priority == mine
@@ -102,13 +114,17 @@ class Search:
         return victim.queue is self._queue, victim.charge.priority, -since, victim.entry.uid
 
     def _take_in_order(
-        self, amounts: Amounts, short: list[Slot], candidates: list[Victim], may_borrow: bool
+        self,
+        amounts: Amounts,
+        short: list[Slot],
+        candidates: list[Victim],
+        owing: set[Queue],
+        may_borrow: bool,
     ) -> None:
         rule, mine = self._queue.spec.preemption.borrow_within_cohort, self._entry.priority
         highest = (
             mine - 1 if rule.max_priority_threshold is None else min(mine - 1, rule.max_priority_threshold)
         )
-        height = self._node.borrowing(amounts, View.SOON)
         for victim in candidates:
             if self._fits(amounts, may_borrow):
                 return
@@ -116,7 +132,7 @@ class Search:
                 self._take(victim)
             elif not self._is_exposed(victim.queue, short, View.SOON):
                 continue
-            elif not may_borrow or height < len(self._below_common(victim.queue)[0]):
+            elif not may_borrow or victim.queue in owing:
                 self._take(victim._replace(reason="InCohortReclamation"))
             elif rule.policy != "Never" and victim.charge.priority <= highest:
                 self._take(victim._replace(reason="InCohortReclaimWhileBorrowing"))
@@ -135,21 +151,21 @@ class Search:
                     queue = max(
                         left, key=lambda each: (shares_of(each.node, View.SOON), each is not self._queue)
                     )
-                    reason = self._fair_reason(left[queue][-1], short, strategy)
+                    reason = self._fair_reason(left[queue][-1], amounts, short, strategy)
                 victim = left[queue].pop()
                 if reason:
                     self._take(victim._replace(reason=reason))
                 if not left[queue]:
                     del left[queue]
 
-    def _fair_reason(self, victim: Victim, short: list[Slot], strategy: str) -> str:
+    def _fair_reason(self, victim: Victim, amounts: Amounts, short: list[Slot], strategy: str) -> str:
         """Call this with the preemptor counted in."""
         if victim.queue is self._queue:
             return victim.reason
         if not self._is_exposed(victim.queue, short, View.SOON):
             return ""
         ours, theirs = (path[-1] for path in self._below_common(victim.queue))
-        if not ours.borrows(ours.usage[View.SOON], View.SOON):
+        if not ours.borrows(amounts, View.SOON):
             return "InCohortReclamation"
         new, before = ours.share(View.SOON), theirs.share(View.SOON)
         with victim.queue.node.changed(victim.charge.amounts, -1, View.SOON):
