@@ -20,7 +20,17 @@ from moorage.model.kueue import GROUP, Workload
 from moorage.model.objects import LimitRange
 from moorage.model.quantity import QuantityError
 from moorage.model.selectors import matches, requirements_of
-from moorage.model.workloads import ADMITTED, EVICTED, FINISHED, PODS_READY, REQUEUED, has, holds_quota
+from moorage.model.workloads import (
+    ADMITTED,
+    DEACTIVATION_TARGET,
+    EVICTED,
+    FINISHED,
+    PODS_READY,
+    QUOTA_RESERVED,
+    REQUEUED,
+    has,
+    holds_quota,
+)
 
 _GATED_BY = f"{GROUP}/admission-gated-by"
 
@@ -91,14 +101,11 @@ class Books:
                 self._review(entry)
             charge = self.charge(entry) if entry else None
             self.ledger.set(uid, charge)
-            starts = charge is not None and (
-                charge.stage is Stage.ADMITTED or charge.stage is Stage.IN_FLIGHT
-            )
-            (
-                self.unready.add
-                if starts and entry and not has(entry.workload, PODS_READY)
-                else self.unready.discard
-            )(uid)
+            starts = charge is not None and charge.stage in (Stage.ADMITTED, Stage.IN_FLIGHT)
+            if starts and entry and not has(entry.workload, PODS_READY):
+                self.unready.add(uid)
+            else:
+                self.unready.discard(uid)
             self._posted(uid)
         return not self._stale
 
@@ -202,13 +209,15 @@ def is_waiting(workload: Workload) -> bool:
 
 
 def is_queued(workload: Workload) -> bool:
-    """Whether it waits, with no backoff or verdict of a check in its way."""
+    """Whether it waits, with no backoff, hold or verdict of a check in its way."""
     status, requeued = workload.status, find(workload.status.conditions, REQUEUED)
     backs_off = (requeued and requeued.status == "False") or (
         status.requeue_state and status.requeue_state.requeue_at
     )
     refused = any(check.state in ("Retry", "Rejected") for check in status.admission_checks)
-    return is_waiting(workload) and not (backs_off or refused or has(workload, "DeactivationTarget"))
+    reserved = find(status.conditions, QUOTA_RESERVED)
+    held = has(workload, DEACTIVATION_TARGET) or (reserved and reserved.reason == "OnHold")
+    return is_waiting(workload) and not (backs_off or refused or held)
 
 
 def _held(workload: Workload) -> dict[Slot, int]:

@@ -106,6 +106,8 @@ class Life:
             self.status = unreserved(
                 workload, "PendingEvaluation", "The workload has no reservation", self._now
             )
+        elif not reserved and find(self.status.conditions, ADMITTED):
+            self._put(ADMITTED, False, "NoReservation", "The workload has no reservation")
         if not workload.spec.active:
             self._deactivated(target)
         elif target is not None:
@@ -161,6 +163,8 @@ class Life:
             return Problem("LocalQueueStopped", "The LocalQueue is stopped")
         if queue is not None and queue.spec.stop_policy in policies:
             return Problem("ClusterQueueStopped", "The ClusterQueue is stopped")
+        if not admitted and local is None:
+            return Problem("", "The LocalQueue is missing")
         if not admitted and (queue is None or (queue.problem and queue.problem.reason == "Terminating")):
             return Problem("", "The ClusterQueue is terminating or missing")
         return None
@@ -172,7 +176,7 @@ class Life:
             return
         flavors = {name for each in admission.pod_set_assignments for name in each.flavors.values()}
         names = sorted(
-            rule.name for rule in queue.checks if not rule.on_flavors or flavors & set(rule.on_flavors)
+            {rule.name for rule in queue.checks if not rule.on_flavors or flavors & set(rule.on_flavors)}
         )
         kept = tuple(each for each in self.status.admission_checks if each.name in names)
         added = (name for name in names if all(each.name != name for each in kept))
@@ -244,6 +248,9 @@ class Life:
             self._evict(
                 "Deactivated", f"The workload is deactivated{due_to}", target.reason if target else ""
             )
+        elif target is not None:
+            # A verdict left standing would deactivate it again as soon as it is reactivated.
+            self._set(admission_checks=self._reset_checks())
         self._set(
             conditions=conditions.without(self.status.conditions, DEACTIVATION_TARGET), requeue_state=None
         )
@@ -293,9 +300,10 @@ class Life:
 
     def _evict(self, reason: str, message: str, cause: str = "") -> None:
         shown = f"{reason}DueTo{cause}" if reason == "Deactivated" and cause else reason
+        again = self._true(EVICTED)
         self._put(EVICTED, True, shown, message)
         self._set(admission_checks=self._reset_checks())
-        if self.status.admission is None:
+        if self.status.admission is None or again:
             return
         counts = {
             (each.reason, each.underlying_cause): each.count

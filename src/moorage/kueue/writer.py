@@ -138,15 +138,17 @@ class WorkloadWriter:
         refusal, shown = cycle.refusal(entry), find(entry.workload.status.conditions, QUOTA_RESERVED)
         if refusal is None:
             return
+        requests = tuple(_request(each.name, each.amounts) for each in entry.demand)
         told = (
             shown is not None
+            and entry.workload.status.resource_requests == requests
             and shown.reason == refusal.reason
             and shown.message.startswith(refusal.headline)
         )
         if told and (entry.uid in self._figures_due or not cycle.leads_a_batch(entry.uid)):
             return
         life = _life(cycle.books, entry, effort.now)
-        life.explain(refusal, tuple(_request(each.name, each.amounts) for each in entry.demand))
+        life.explain(refusal, requests)
         if self._send(entry, life, effort) and cycle.leads_a_batch(entry.uid):
             self._figures_due.set(entry.uid, effort.now + _FIGURES_SECONDS)
 
