@@ -6,6 +6,7 @@ out before it is a lower bound, and is checked again when it comes up.
 """
 
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from typing import Any
 
 from moorage.kueue.books import Books
@@ -14,7 +15,7 @@ from moorage.kueue.entries import Doom, Entry, Grant
 from moorage.kueue.flavors import Offer, Refusal, assign, describe
 from moorage.kueue.line import Line
 from moorage.kueue.preemption import Search, Victim, shares_of
-from moorage.kueue.quota import View
+from moorage.kueue.quota import Amounts, View
 from moorage.kueue.settings import Settings
 from moorage.kueue.stats import Stats
 from moorage.model.conditions import find
@@ -49,6 +50,8 @@ class Cycle:
         # Preemptors go ahead of every line, so that their victims cannot take the quota back.
         self._preemptors: Backlog[str] = Backlog()
         self._victims: dict[str, list[Entry]] = {}
+        # By StrictFIFO queue, the quota of its own that its head waits for. Others may not borrow that.
+        self._claims: dict[str, Amounts] = {}
         self._was_unready = False
         self._grown: dict[str, None] = {}
         self._retry_at = 0.0
@@ -59,6 +62,7 @@ class Cycle:
         books.catalog.rebuild()
         books.ledger.fill_tree()
         books.touch_all()
+        self._claims.clear()
         for name in self.lines:
             self._wake(name)
         # Their flavors may be gone. They are served first, and find their victims leaving already.
@@ -123,6 +127,7 @@ class Cycle:
             return Refusal(
                 "WaitingForQuota", f"waiting behind others in StrictFIFO ClusterQueue {queue.name}", figures
             )
+        offer = self._beside_claims(entry, queue, offer)
         return offer if isinstance(offer, Refusal) else _UNREADY if self._blocked else None
 
     def leads_a_batch(self, uid: str) -> bool:
@@ -139,9 +144,11 @@ class Cycle:
         batch, strict = line.head(), queue.spec.queueing_strategy == "StrictFIFO"
         if batch is None or (strict and line.is_behind(batch.uids.first())):
             self._turns.discard(name)
+            self._claim(name, None)
             return None
         entry = self.books.entries[batch.uids.first()]
         offer = self._offer(entry, queue, effort)
+        self._claim(name, entry if strict and isinstance(offer, Refusal) else None)
         if isinstance(offer, Refusal):
             self._stats.attempts["inadmissible"] += 1
             if strict:
@@ -167,12 +174,9 @@ class Cycle:
             return None if self._blocked else self._accept(entry, queue, Offer(promise, False, 0))
         with node.changed(promise.amounts if promise else {}, -1, View.ALL, View.SOON):
             stands = promise is not None and node.fits(promise.amounts, View.SOON)
-            offer = (
-                assign(queue, entry.demand, self.books.catalog.flavors)
-                if stands
-                else self._offer(entry, queue, effort)
-            )
-            if isinstance(offer, Offer) and not (self._blocked and not offer.preempts):
+            # While its promise stands, it only takes what is free and what its fungibility prefers.
+            offer = self._offer(entry, queue, effort)
+            if isinstance(offer, Offer) and not (stands and offer.preempts):
                 return self._accept(entry, queue, offer)
         if promise is not None and not stands:
             entry.promise = None
@@ -191,7 +195,41 @@ class Cycle:
             effort.steps -= search.cost // _VICTIMS_PER_STEP
         else:
             offer = assign(queue, entry.demand, flavors)
+        offer = self._beside_claims(entry, queue, offer)
         return _UNREADY if self._blocked and isinstance(offer, Offer) and not offer.preempts else offer
+
+    def _claim(self, name: str, head: Entry | None) -> None:
+        """Note what a queue's blocked head needs, if that is within the queue's nominal quota."""
+        catalog, before = self.books.catalog, self._claims.pop(name, None)
+        queue = catalog.queues.get(name)
+        if head is not None and queue is not None and queue.node.parent:
+            node = queue.node
+            offer = assign(
+                queue,
+                head.demand,
+                catalog.flavors,
+                lambda asked: None if node.borrowing(asked, View.ALL) else 0,
+            )
+            if isinstance(offer, Offer) and offer.preempts and not offer.borrowing:
+                self._claims[name] = offer.grant.amounts
+        if queue is not None and before is not None and before != self._claims.get(name):
+            for peer in queue.peers:
+                if peer is not queue:
+                    self._wake(peer.name)
+
+    def _beside_claims(self, entry: Entry, queue: Queue, offer: Offer | Refusal) -> Offer | Refusal:
+        """Choose a borrower's flavors again, as if the heads that wait for their own quota had it."""
+        if not self._claims or isinstance(offer, Refusal) or offer.preempts or not offer.borrowing:
+            return offer
+        owners = [peer for peer in queue.peers if peer.name in self._claims and peer is not queue]
+        with ExitStack() as trial:
+            for owner in owners:
+                trial.enter_context(owner.node.changed(self._claims[owner.name], 1, View.ALL))
+            offer = assign(queue, entry.demand, self.books.catalog.flavors)
+        if isinstance(offer, Offer):
+            return offer
+        names = ", ".join(owner.name for owner in owners)
+        return offer._replace(headline=f"what it would borrow is kept for StrictFIFO ClusterQueue {names}")
 
     def _turn(self, entry: Entry, queue: Queue, offer: Offer) -> tuple[Any, ...]:
         if not self.books.settings.fair_strategies:
@@ -260,6 +298,7 @@ class Cycle:
         self._turns.set(name, ())
         if not self.lines[name]:
             del self.lines[name]
+            self._claim(name, None)
             self._turns.discard(name)
 
     def _spare_victims_of(self, uid: str) -> None:
