@@ -52,6 +52,20 @@ class Cluster(Observer):
         """Submit a Workload, and let a second pass, so that the next one is newer."""
         return self.add(k.workload(name, queue, *pod_sets, **fields)).run()
 
+    def fill(self, queue, count, **fields):
+        """Submit Workloads named after their queue, from 0 onwards."""
+        for number in range(count):
+            self.submit(f"{queue}{number}", queue, **fields)
+        return self
+
+    def churn(self, rounds):
+        """Let every evicted job stop, again and again. Return who was evicted, in order."""
+        evicted = []
+        for _ in range(rounds):
+            evicted += self.evicted()
+            self.release().run(2)
+        return evicted
+
     def get(self, name, kind="Workload"):
         return next(obj for (_, each), obj in self.store.objects(kind).items() if each == name)
 
@@ -106,6 +120,21 @@ class Cluster(Observer):
     def evicted(self):
         """Those that are told to stop, and still have their quota."""
         return [name for name in self.having("Evicted") if name in self.having("QuotaReserved")]
+
+    def status(self, name, kind="Workload"):
+        return self.get(name, kind).get("status", {})
+
+    def assignments(self, name):
+        return self.status(name)["admission"]["podSetAssignments"]
+
+    def reason(self, name, condition="QuotaReserved", kind="Workload"):
+        return self.condition(name, condition, kind).get("reason")
+
+    def message(self, name, condition="QuotaReserved", kind="Workload"):
+        return self.condition(name, condition, kind)["message"]
+
+    def preempted(self):
+        return {name: self.reason(name, "Preempted") for name in self.evicted()}
 
     def notices(self, reason):
         return [each.message for each in self.commands if isinstance(each, Notify) and each.reason == reason]
