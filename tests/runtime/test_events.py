@@ -6,7 +6,7 @@ from itertools import pairwise
 import pytest
 
 from moorage.lab.proxy import Hold, LoseReply, Refuse
-from moorage.model.commands import Bind, Notify, Ref
+from moorage.model.commands import Bind, Notify, Patch, Ref
 from moorage.model.kinds import EVENT, NODE, POD
 from moorage.runtime.logs import configure_logging
 from tests.runtime.harness import Puppet, soon
@@ -70,9 +70,11 @@ def test_a_full_buffer_sheds_normal_events_and_sends_warnings_first(proxy, run, 
     assert running.counters.events_shed == 9
 
 
-def test_events_only_trickle_while_a_bind_is_in_flight(proxy, run, pod):
-    proxy.inject(Hold(), "POST", "/binding$")
-    todo = [Bind(pod, "n1", {}), *(Notify(pod, "R", str(i)) for i in range(50))]
+@pytest.mark.parametrize("binds", [True, False])
+def test_events_only_trickle_while_any_write_is_in_flight(proxy, run, pod, binds):
+    proxy.inject(Hold(), "POST" if binds else "PATCH", "/pods/")
+    write = Bind(pod, "n1", {}) if binds else Patch(pod, {}, "status")
+    todo = [write, *(Notify(pod, "R", str(i)) for i in range(50))]
     running = run(Puppet(todo=todo), event_trickle_seconds=0.2)
 
     soon(lambda: running.counters.events_sent >= 3)

@@ -1,4 +1,4 @@
-"""Turns notices into Kubernetes Events, without taking the API server's time from binds.
+"""Turns notices into Kubernetes Events, without taking the API server's time from the controllers' writes.
 
 A notice waits in a bounded buffer, warnings ahead of the rest. Once its Event exists it is remembered for
 a while, and repeats update that Event's series.
@@ -52,14 +52,14 @@ class Notifier:
         self,
         client: ApiClient,
         budget: Budget,
-        binding: Callable[[], bool],
+        writing: Callable[[], bool],
         warnings: MergedLog,
         counters: Counters,
     ) -> None:
         self._client = client
         self._tuning = client.tuning
         self._budget = budget
-        self._binding = binding
+        self._writing = writing
         self._log = warnings
         self._counters = counters
         self._instance = _cut(f"{REPORTING_CONTROLLER}-{socket.gethostname()}", _FIELD_BYTES)
@@ -105,7 +105,7 @@ class Notifier:
             self._wake.clear()
             due_in = self._due_in()
             if due_in <= 0:
-                gap = self._tuning.event_trickle_seconds if self._binding() else 0.0
+                gap = self._tuning.event_trickle_seconds if self._writing() else 0.0
                 gap = max(gap, 1 / self._budget.qps(), self._budget.withheld_for(time.monotonic()))
                 await asyncio.sleep(gap)
                 if self._due_in() <= 0:

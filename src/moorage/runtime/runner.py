@@ -52,7 +52,7 @@ class Runner:
         self._warnings = warnings = MergedLog(self._tuning.log_window_seconds)
         self._budget = budget = Budget(self._tuning, rate)
         self._writer = writer = Writer(client, budget, warnings, counters)
-        self._notifier = Notifier(client, budget, lambda: writer.binds_in_flight > 0, warnings, counters)
+        self._notifier = Notifier(client, budget, lambda: writer.busy, warnings, counters)
         self._seats = deque(_Seat(controller) for controller in controllers)
         self._audience: dict[Watch, list[_Seat]] = {}
         for seat in self._seats:

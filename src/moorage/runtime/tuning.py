@@ -14,7 +14,7 @@ class Tuning(Struct, frozen=True, kw_only=True):
     page_size: int = 500
     watch_silence_seconds: float = 90.0
     # How often to look for the CRD of an optional kind.
-    absent_seconds: float = 30.0
+    absent_seconds: float = 10.0
     first_backoff_seconds: float = 0.1
     max_backoff_seconds: float = 5.0
 
@@ -25,7 +25,7 @@ class Tuning(Struct, frozen=True, kw_only=True):
     stuck_seconds: float = 60.0
 
     event_buffer: int = 4096
-    # The gap between Events while binds are in flight.
+    # The gap between Events while a controller's requests are in flight.
     event_trickle_seconds: float = 0.1
     # Repeats of an Event gather for this long before its series is updated.
     event_series_seconds: float = 10.0

@@ -31,12 +31,14 @@ class Writer:
         self._counters = counters
         self._in_flight: dict[asyncio.Task[None], tuple[Request, Callable[[Outcome], None]]] = {}
         self._losses = 0
-        self.binds_in_flight = 0
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._in_flight)
 
     def send(self, request: Request, answer: Callable[[Outcome], None], group: asyncio.TaskGroup) -> None:
         """Start a request, for which there must be budget."""
         self._budget.take(time.monotonic())
-        self.binds_in_flight += isinstance(request, Bind)
         task = group.create_task(self._run(request), name=f"{_VERBS[type(request)]} {request.target.name}")
         self._in_flight[task] = request, answer
 
@@ -59,7 +61,6 @@ class Writer:
     def _finish(self, task: asyncio.Task[None], outcome: Outcome) -> None:
         request, answer = self._in_flight.pop(task)
         self._budget.release()
-        self.binds_in_flight -= isinstance(request, Bind)
         self._counters.outcomes[_VERBS[type(request)], outcome.result.value] += 1
         answer(outcome)
 
