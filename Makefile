@@ -18,6 +18,7 @@ lint: $(READY)
 
 bench: $(READY)
 	$(BIN)/python -m benchmarks $(ARGS)
+	$(if $(findstring --workload,$(ARGS)),,$(BIN)/python -m benchmarks.admission $(ARGS))
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
