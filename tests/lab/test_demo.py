@@ -1,10 +1,12 @@
 from collections import Counter
 
+import msgspec
 import pytest
 from rich.console import Console
 
-from moorage.lab import board, demo, manifests
+from moorage.lab import board, demo, kueue_manifests, manifests
 from moorage.model.kinds import CONFIG_MAP, NODE, POD
+from moorage.model.kueue import ClusterQueue
 from moorage.scheduler.config.manifests import check_file
 
 
@@ -76,3 +78,18 @@ def test_held_room_is_not_shown_as_running_pods():
     root = board.read(b'{"queuename": "root", "allocatedResource": {"pods": 5}, "heldResource": {"pods": 4}}')
 
     assert board.line(root) == "root 1 running, 0 waiting"
+
+
+def test_the_board_shows_a_cluster_queues_cores_by_flavor():
+    quotas = kueue_manifests.group(spot={"cpu": 4}, fixed={"cpu": 2})
+    usage = [{"name": "spot", "resources": [{"name": "cpu", "total": "5500m", "borrowed": "1500m"}]}]
+    busy = kueue_manifests.cluster_queue("busy", quotas, cohort="all")
+    busy["status"] = {"admittedWorkloads": 2, "pendingWorkloads": 1, "flavorsReservation": usage}
+    queues = msgspec.convert([busy, kueue_manifests.cluster_queue("new")], list[ClusterQueue])
+    console = Console(width=80, color_system=None)
+
+    with console.capture() as screen:
+        console.print(board.cluster_queue_table(queues))
+
+    rows = [" ".join(row.split()) for row in screen.get().splitlines()[-2:]]
+    assert rows == ["busy all 2 1 5500m+0 4+2 1500m+0", "new - 0 0 0 0 0"]

@@ -8,8 +8,10 @@ import pytest
 import yaml
 
 from moorage.lab import demo, manifests
+from moorage.model import kueue
 from moorage.model.kinds import CONFIG_MAP, POD
 from moorage.scheduler.config.manifests import check_file
+from tests.fixtures import kueue_crds
 from tests.scheduler.cluster import Cluster
 
 ROOT = Path(__file__).parents[2]
@@ -37,6 +39,10 @@ def add_pod(cluster, job, number):
     cluster.apply(pod)
 
 
+def accept(kube, path, obj):
+    assert kube.request("POST", f"{path}?dryRun=All&fieldValidation=Strict", obj)["kind"] == obj["kind"]
+
+
 @pytest.fixture
 def cluster():
     return Cluster(nodes=[demo.NODE_CORES] * 8)
@@ -44,9 +50,15 @@ def cluster():
 
 def test_the_api_server_accepts_every_example_and_knows_every_field(kube):
     kube.ensure(manifests.namespace(demo.SCHEDULER_NAMESPACE))
-    for obj in (obj for file in FILES for obj in objects(file)):
-        path = KINDS[obj["kind"]].path(obj["metadata"].get("namespace", "default"))
-        assert kube.request("POST", f"{path}?dryRun=All&fieldValidation=Strict", obj)["kind"] == obj["kind"]
+    for obj in (obj for file in FILES for obj in objects(file) if obj["kind"] in KINDS):
+        accept(kube, KINDS[obj["kind"]].path(obj["metadata"].get("namespace", "default")), obj)
+
+
+def test_upstreams_crds_know_every_field_of_the_other_examples(kube, data):
+    kinds = {kind.name: kind for kind in kueue.KINDS}
+    with kueue_crds(kube, data):
+        for obj in (obj for file in FILES for obj in objects(file) if obj["kind"] not in KINDS):
+            accept(kube, kinds[obj["kind"]].path("default" if obj["kind"] == "LocalQueue" else ""), obj)
 
 
 def test_the_manual_applies_every_example_and_no_other():

@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 import yaml
@@ -16,6 +17,7 @@ from moorage.lab.controlplane import free_port
 from moorage.lab.kube import Kube
 from moorage.lab.kubelet import RUN_SECONDS
 from moorage.model.kinds import NODE, POD
+from moorage.model.kueue import CLUSTER_QUEUE
 from tests.fixtures import eventually
 from tests.lab.processes import running_in
 
@@ -57,6 +59,22 @@ def refusal(*options):
     return done.stderr
 
 
+def the_kueue_examples_borrow_and_take_back(kube):
+    def apply(name):
+        text = (Path(__file__).parents[2] / f"examples/kueue/{name}.yaml").read_text()
+        kube.create_many(yaml.safe_load_all(text))
+
+    def running():
+        jobs = kube.list(demo.JOB)
+        return sorted(job["metadata"]["name"].partition("-")[0] for job in jobs if job["status"].get("ready"))
+
+    apply("queues")
+    apply("borrower")
+    eventually(lambda: running() == ["train", "train"])
+    apply("owner")
+    eventually(lambda: running() == ["nightly", "train"])
+
+
 def test_the_demo_flows_and_the_folder_can_be_started_again_after_a_kill(tmp_path):
     folder = tmp_path / "my cluster"
     options = ("--dir", folder, "--listen", f"127.0.0.1:{free_port()}")
@@ -64,6 +82,7 @@ def test_the_demo_flows_and_the_folder_can_be_started_again_after_a_kill(tmp_pat
         first.says(re.escape(f"export KUBECONFIG='{folder}/kubeconfig'"))
         first.says(r"root\.etl [1-9]\d* running")
         first.says(r"Gangs: [1-9]\d* started")
+        first.says(r"research 2 admitted, \d+ pending, 3 cores borrowed")
         assert "in use by another cluster" in refusal("--dir", folder, "--listen", "127.0.0.1:0")
         with client(folder) as kube:
             eventually(lambda: any(job["status"].get("succeeded") for job in kube.list(demo.JOB)), timeout=60)
@@ -77,6 +96,8 @@ def test_the_demo_flows_and_the_folder_can_be_started_again_after_a_kill(tmp_pat
             eventually(lambda: kube.get(POD, "later")["status"]["phase"] == "Succeeded")
             assert kube.get(POD, "mine")["spec"]["nodeName"] == "sim-1"
             assert (len(kube.list(NODE)), kube.list(demo.JOB)) == (2, [])
+            assert kube.list(CLUSTER_QUEUE) == []
+            the_kueue_examples_borrow_and_take_back(kube)
         second.terminate()
         assert second.wait(60) == 0
         assert running_in(folder) == {}

@@ -22,7 +22,7 @@ def command(
     listen: Listen = DEFAULT_LISTEN,
     demo: Annotated[bool, typer.Option(help="Keep a few queues busy with Jobs.")] = True,
 ) -> None:
-    """Run a local cluster: a real control plane, simulated nodes and the scheduler."""
+    """Run a local cluster: a real control plane, simulated nodes, the scheduler and Kueue's API."""
     try:
         _interrupt_once()
         listen, url = _try_address(listen)

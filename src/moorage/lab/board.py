@@ -1,4 +1,4 @@
-"""The scheduler's queues as `moorage up` shows them: a table on a terminal, a line elsewhere."""
+"""The queues as `moorage up` shows them: a table on a terminal, a line elsewhere."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -9,6 +9,7 @@ from rich import box
 from rich.table import Table
 from rich.text import Text
 
+from moorage.model.kueue import ClusterQueue, Quantity
 from moorage.model.quantity import format_amount
 
 QUEUES_PATH = "/ws/v1/partition/default/queues"
@@ -94,6 +95,42 @@ def gangs(metrics: bytes) -> str:
         f"Reservations: {counts['moorage_reservations']}. "
         f"Pods preempted: {counts['moorage_preemptions_total']}."
     )
+
+
+def cluster_queue_table(queues: list[ClusterQueue]) -> Table:
+    """Cores are shown by flavor, in the order of the spec."""
+    shown = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
+    shown.add_column("ClusterQueue", no_wrap=True)
+    shown.add_column("Cohort", no_wrap=True)
+    for title in ("Admitted", "Pending", "Cores", "Nominal", "Borrowed"):
+        shown.add_column(title, justify="right")
+    for queue in queues:
+        counts = (str(queue.status.admitted_workloads or 0), str(queue.status.pending_workloads or 0))
+        shown.add_row(queue.metadata.name, queue.spec.cohort_name or "-", *counts, *_cores(queue))
+    return shown
+
+
+def cluster_queue_line(queues: list[ClusterQueue]) -> str:
+    return "ClusterQueues: " + "; ".join(
+        f"{queue.metadata.name} {queue.status.admitted_workloads or 0} admitted, "
+        f"{queue.status.pending_workloads or 0} pending, {_cores(queue)[2]} cores borrowed"
+        for queue in queues
+    )
+
+
+def _cores(queue: ClusterQueue) -> list[str]:
+    """Reserved, nominal and borrowed."""
+    reserved: dict[str, tuple[Quantity, Quantity]] = {
+        flavor.name: (each.total or 0, each.borrowed or 0)
+        for flavor in queue.status.flavors_reservation
+        for each in flavor.resources
+        if each.name == "cpu"
+    }
+    rows = []
+    for flavor in (flavor for group in queue.spec.resource_groups for flavor in group.flavors):
+        total, borrowed = reserved.get(flavor.name, (0, 0))
+        rows += [(total, each.nominal_quota, borrowed) for each in flavor.resources if each.name == "cpu"]
+    return ["+".join(map(str, column)) for column in zip(*rows or [(0, 0, 0)], strict=True)]
 
 
 def _get(amounts: Amounts, resource: str) -> int:

@@ -18,7 +18,7 @@ JOB = Kind("Job", "batch/v1", "jobs")
 NODE_CORES = 8
 GIB_PER_CORE = 4
 
-_OURS = "lab.moorage.io/demo"
+OURS = "lab.moorage.io/demo"
 # `yunikorn-configs` takes precedence over this ConfigMap, and stays free for the user's own queues.
 _CONFIG_MAP = "yunikorn-defaults"
 _ACTIVE_JOBS_PER_QUEUE = 3
@@ -87,7 +87,7 @@ def queues_yaml(nodes: int) -> str:
 def remove(kube: Kube) -> None:
     """Take away the queues and Jobs of an earlier start."""
     for kind, namespace in ((JOB, NAMESPACE), (POD, NAMESPACE), (CONFIG_MAP, SCHEDULER_NAMESPACE)):
-        kube.delete_many(kind, kube.list(kind, namespace, labels=_OURS))
+        kube.delete_many(kind, kube.list(kind, namespace, labels=OURS))
 
 
 class Demo:
@@ -102,16 +102,16 @@ class Demo:
         self._kube.ensure(manifests.namespace(NAMESPACE))
         data = {"queues.yaml": queues_yaml(self._nodes)}
         config = manifests.config_map(_CONFIG_MAP, data, namespace=SCHEDULER_NAMESPACE)
-        config["metadata"]["labels"] = {_OURS: "true"}
+        config["metadata"]["labels"] = {OURS: "true"}
         # Ours is sized for an earlier number of nodes; one that the user made stays.
-        self._kube.delete_many(CONFIG_MAP, self._kube.list(CONFIG_MAP, SCHEDULER_NAMESPACE, labels=_OURS))
+        self._kube.delete_many(CONFIG_MAP, self._kube.list(CONFIG_MAP, SCHEDULER_NAMESPACE, labels=OURS))
         self._kube.ensure(config)
 
     def step(self) -> None:
         """Maybe submit a Job to each queue. Finished Jobs count until collected, so none pile up."""
-        jobs = self._kube.list(JOB, NAMESPACE, labels=_OURS)
+        jobs = self._kube.list(JOB, NAMESPACE, labels=OURS)
         for team in TEAMS:
-            present = [job for job in jobs if job["metadata"]["labels"][_OURS] == team.queue]
+            present = [job for job in jobs if job["metadata"]["labels"][OURS] == team.queue]
             active = sum("completionTime" not in job["status"] for job in present)
             wanted = active == 0 or (active < _ACTIVE_JOBS_PER_QUEUE and self._random.random() < 0.2)
             if wanted and len(present) < 2 * _ACTIVE_JOBS_PER_QUEUE:
@@ -121,7 +121,7 @@ class Demo:
         name = f"{team.queue.rpartition('.')[2]}-{self._random.getrandbits(24):06x}"
         most = min(_MAX_PODS_PER_JOB, _cores(self._nodes, team.maximum) // team.pod_cores)
         pods = self._random.randint(max(1, most // 4), max(1, most * 3 // 4))
-        labels = {_OURS: team.queue}
+        labels = {OURS: team.queue}
         memory = f"{team.pod_cores * self._random.randint(1, GIB_PER_CORE)}Gi"
         annotations = {RUN_SECONDS: str(self._random.randint(5, 15))}
         if self._random.random() < team.gangs:
@@ -137,19 +137,24 @@ class Demo:
             labels=labels,
             annotations=annotations,
         )
-        return {
-            "apiVersion": JOB.api_version,
-            "kind": JOB.name,
-            "metadata": {"name": name, "namespace": NAMESPACE, "labels": labels},
-            "spec": {
-                "parallelism": pods,
-                "completions": pods,
-                "backoffLimit": 0,
-                "podFailurePolicy": {"rules": [_REPLACE_VICTIMS]},
-                "ttlSecondsAfterFinished": _KEEP_FINISHED_SECONDS,
-                "template": {"metadata": pod["metadata"], "spec": pod["spec"]},
-            },
-        }
+        return job(name, labels, pods, pod)
+
+
+def job(name: str, labels: dict[str, str], pods: int, pod: Json, *, suspend: bool = False) -> Json:
+    return {
+        "apiVersion": JOB.api_version,
+        "kind": JOB.name,
+        "metadata": {"name": name, "namespace": NAMESPACE, "labels": labels},
+        "spec": {
+            "suspend": suspend,
+            "parallelism": pods,
+            "completions": pods,
+            "backoffLimit": 0,
+            "podFailurePolicy": {"rules": [_REPLACE_VICTIMS]},
+            "ttlSecondsAfterFinished": _KEEP_FINISHED_SECONDS,
+            "template": {"metadata": pod["metadata"], "spec": pod["spec"]},
+        },
+    }
 
 
 def _cores(nodes: int, eighths: int) -> int:

@@ -8,17 +8,22 @@ from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import msgspec
 from rich.console import Console, Group, RenderableType
 from rich.live import Live
 from rich.text import Text
 
-from moorage.lab import board, demo, manifests
+from moorage.kueue.crds import definitions
+from moorage.lab import board, crds, demo, kueue_demo, manifests
 from moorage.lab.controlplane import ControlPlane, binaries
 from moorage.lab.controlplane.components import http_get, scheduler_command, start_kubelet
-from moorage.lab.kube import KubeError
+from moorage.lab.kube import Kube, KubeError
+from moorage.model.kueue import CLUSTER_QUEUE, ClusterQueue
 
 _TICK_SECONDS = 1
 _TICKS_PER_LINE = 5
+
+Demos = list[demo.Demo | kueue_demo.KueueDemo]
 
 
 def run(nodes: int, directory: Path | None, listen: str, url: str, with_demo: bool) -> None:
@@ -30,20 +35,24 @@ def run(nodes: int, directory: Path | None, listen: str, url: str, with_demo: bo
         plane = stack.enter_context(ControlPlane(folder, controller_manager=True))
         kube = stack.enter_context(plane.client())
 
-        console.print(f"Starting {nodes:,} simulated {'node' if nodes == 1 else 'nodes'} and the scheduler")
+        plural = "node" if nodes == 1 else "nodes"
+        console.print(f"Starting {nodes:,} simulated {plural}, the scheduler and Kueue's admission")
+        crds.install(kube, definitions())
         start_kubelet(plane)
         kube.ensure(manifests.namespace(demo.SCHEDULER_NAMESPACE))
         demo.set_nodes(kube, nodes)
-        workload = demo.Demo(kube, nodes) if with_demo else None
-        if workload:
-            workload.install()
-        else:
+        demos: Demos = [demo.Demo(kube, nodes), kueue_demo.KueueDemo(kube, nodes)] if with_demo else []
+        for each in demos:
+            each.install()
+        if not demos:
             demo.remove(kube)
-        scheduler = plane.spawn("scheduler", scheduler_command(plane, demo.SCHEDULER_NAMESPACE, listen))
+            kueue_demo.remove(kube)
+        command = scheduler_command(plane, demo.SCHEDULER_NAMESPACE, listen, "kueue")
+        scheduler = plane.spawn("scheduler", command)
         plane.wait_until(scheduler, lambda: http_get(f"{url}/readyz") is not None)
 
         console.print(_welcome(plane, url, kept=directory is not None))
-        _show(console, plane, url, workload)
+        _show(console, plane, kube, url, demos)
 
 
 def _welcome(plane: ControlPlane, url: str, kept: bool) -> str:
@@ -55,7 +64,11 @@ def _welcome(plane: ControlPlane, url: str, kept: bool) -> str:
             if kubectl
             else "# install kubectl, then"
         )
-    steps += ["kubectl get pods --all-namespaces", f"curl {shlex.quote(url + board.QUEUES_PATH)}"]
+    steps += [
+        "kubectl get pods --all-namespaces",
+        "kubectl get clusterqueues,workloads --all-namespaces",
+        f"curl {shlex.quote(url + board.QUEUES_PATH)}",
+    ]
     return (
         "\nThe cluster is ready. In another terminal:\n"
         + "".join(f"  {step}\n" for step in steps)
@@ -64,7 +77,7 @@ def _welcome(plane: ControlPlane, url: str, kept: bool) -> str:
     )
 
 
-def _show(console: Console, plane: ControlPlane, url: str, workload: demo.Demo | None) -> None:
+def _show(console: Console, plane: ControlPlane, kube: Kube, url: str, demos: Demos) -> None:
     interactive = console.is_terminal and not console.is_dumb_terminal
     with ExitStack() as stack:
         live = stack.enter_context(Live(console=console, auto_refresh=False)) if interactive else None
@@ -73,8 +86,8 @@ def _show(console: Console, plane: ControlPlane, url: str, workload: demo.Demo |
             picture: list[RenderableType] = []
             troubles = []
             try:
-                if workload:
-                    workload.step()
+                for each in demos:
+                    each.step()
             except KubeError as error:
                 # The cluster is the user's too, and stays up even if they break the demo.
                 troubles.append(f"The demo cannot submit: {error}")
@@ -88,6 +101,15 @@ def _show(console: Console, plane: ControlPlane, url: str, workload: demo.Demo |
                 picture.append(board.gangs(http_get(url + board.METRICS_PATH)))
             except OSError as error:
                 troubles.append(f"The scheduler does not answer: {error}")
+            try:
+                if queues := msgspec.convert(kube.list(CLUSTER_QUEUE), list[ClusterQueue]):
+                    picture += (
+                        ["", board.cluster_queue_table(queues)]
+                        if live
+                        else [f"{board.cluster_queue_line(queues)}."]
+                    )
+            except (KubeError, msgspec.ValidationError) as error:
+                troubles.append(f"The ClusterQueues cannot be read: {error}")
             if live:
                 live.update(Group(*picture, *map(Text, troubles)), refresh=True)
             elif tick % _TICKS_PER_LINE == 0:
