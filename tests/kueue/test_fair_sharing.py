@@ -99,3 +99,21 @@ def test_fault_21_queues_of_equal_weight_do_not_preempt_each_other_for_ever(weig
     cluster = sharing(5, queue("a", weight), queue("b", weight)).fill("a", 5).fill("b", 5)
     assert len(cluster.churn(8)) == evictions
     assert len(cluster.admitted()) == 5
+
+
+def test_a_workload_within_nominal_quota_goes_before_a_borrower_with_a_lower_share():
+    owner = k.cluster_queue("a", k.group(default={"cpu": 1, "memory": 0}), cohort="all")
+    lender = k.cluster_queue(
+        "b", k.group(default={"cpu": 0, "memory": 1}), cohort="all", fairSharing={"weight": 9}
+    )
+    cluster = sharing(0, owner, lender).submit("memory", "a", k.pod_set(requests={"memory": 1})).fill("b", 2)
+    assert cluster.submit("w", "a").finish("b0").run().admitted() == ["memory", "w"]
+
+
+def test_priority_decides_between_queues_that_borrow_nothing_however_deep_they_are():
+    queues = (k.cohort("team", parent="all"), queue("deep", cohort="team", cpu=1), queue("top", cpu=1))
+    cluster = sharing(0, *queues, k.workload("low", "top"), k.workload("high", "deep", priority=1)).run()
+    assert [each.target.name for each in cluster.requests() if each.target.kind.name == "Workload"] == [
+        "high",
+        "low",
+    ]

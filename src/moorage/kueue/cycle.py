@@ -1,8 +1,8 @@
 """The admission cycle: whose turn it is, which flavors it gets, and whom it preempts.
 
-Each ClusterQueue's head has a turn, and the lowest goes first: the least borrowing or, with fair sharing, the
-lowest share; then priority and time. An admission only ever makes other turns later, so a turn worked
-out before it is a lower bound, and is checked again when it comes up.
+Each ClusterQueue's head has a turn, and the lowest goes first: the least borrowing, with fair sharing
+the lowest share, and then priority and time. An admission only ever makes other turns later, so a turn
+worked out before it is a lower bound, and is checked again when it comes up.
 """
 
 from collections.abc import Callable, Sequence
@@ -14,7 +14,7 @@ from moorage.kueue.catalog import Problem, Queue
 from moorage.kueue.entries import Doom, Entry, Grant
 from moorage.kueue.flavors import Offer, Refusal, assign, describe
 from moorage.kueue.line import Line
-from moorage.kueue.preemption import Search, Victim, shares_of
+from moorage.kueue.preemption import Search, Victim
 from moorage.kueue.quota import Amounts, View
 from moorage.kueue.settings import Settings
 from moorage.kueue.stats import Stats
@@ -234,8 +234,13 @@ class Cycle:
     def _turn(self, entry: Entry, queue: Queue, offer: Offer) -> tuple[Any, ...]:
         if not self.books.settings.fair_strategies:
             return (offer.borrowing,), self.books.rank(entry)
-        with queue.node.changed(offer.grant.amounts, 1, View.ALL):
-            return shares_of(queue.node, View.ALL), self.books.rank(entry)
+        amounts, path = offer.grant.amounts, reversed(queue.node.lineage[:-1])
+        with queue.node.changed(amounts, 1, View.ALL):
+            levels = [(node.borrows(amounts, View.ALL), node.share(View.ALL)) for node in path]
+        # Depth alone must not make a turn later.
+        while levels and not any(levels[-1]):
+            levels.pop()
+        return tuple(levels), self.books.rank(entry)
 
     def _accept(self, entry: Entry, queue: Queue, offer: Offer) -> Entry:
         if offer.preempts:

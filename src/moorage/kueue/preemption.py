@@ -149,7 +149,7 @@ class Search:
                 self.cost += len(left)
                 with self._node.changed(amounts, 1, View.SOON):
                     queue = max(
-                        left, key=lambda each: (shares_of(each.node, View.SOON), each is not self._queue)
+                        left, key=lambda each: (_shares_of(each.node, View.SOON), each is not self._queue)
                     )
                     reason = self._fair_reason(left[queue][-1], amounts, short, strategy)
                 victim = left[queue].pop()
@@ -202,6 +202,6 @@ class Search:
         victim.queue.node.add(victim.charge.amounts, 1, _SOON)
 
 
-def shares_of(node: Node, view: View) -> tuple[Share, ...]:
+def _shares_of(node: Node, view: View) -> tuple[Share, ...]:
     """Return the shares on a queue's path, from the root's child down, which is how fair sharing compares."""
     return tuple(level.share(view) for level in reversed(node.lineage[:-1]))
