@@ -70,6 +70,7 @@ def test_each_step_is_told_in_one_event():
     ("pod_set", "annotations", "named", "admitted"),
     [
         (k.pod_set() | {"topologyRequest": {"required": "rack"}}, {}, "topology-aware", []),
+        (k.pod_set() | {"topologyRequest": {"podSetGroupName": "g"}}, {}, "pod set groups", ["w"]),
         (k.pod_set(count=3) | {"minCount": 1}, {}, "partial admission", []),
         (k.pod_set(count=2) | {"minCount": 1}, {}, "partial admission", ["w"]),
         (k.pod_set(), {"kueue.x-k8s.io/elastic-job": "true"}, "elastic", ["w"]),

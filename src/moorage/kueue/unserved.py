@@ -22,6 +22,8 @@ def unserved(workload: Workload) -> list[str]:
     found, pod_sets = [], workload.spec.pod_sets
     if asks_for_topology(workload):
         found.append("topology-aware scheduling, so it waits")
+    if any((each.topology_request or {}).get("podSetGroupName") for each in pod_sets):
+        found.append("pod set groups, so each pod set gets its own flavors")
     if any(each.min_count is not None and each.min_count < each.count for each in pod_sets):
         found.append("partial admission, so it is admitted whole or not at all")
     if workload.metadata.annotations.get(f"{GROUP}/elastic-job") == "true":
