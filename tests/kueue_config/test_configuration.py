@@ -122,6 +122,7 @@ def test_what_is_not_served_is_named_in_a_warning(body, named):
     ("text", "cause"),
     [
         ("", "found no `kind: Configuration`"),
+        ("kind: configuration", "the kinds in the file are 'configuration'"),
         (file() + "---\n" + file(), "found 2 Configurations"),
         (file(version="v1"), "apiVersion: invalid value 'config.kueue.x-k8s.io/v1'"),
         (file("waitForPodReady: {}"), "unknown field `waitForPodReady`"),

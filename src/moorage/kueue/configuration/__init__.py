@@ -129,7 +129,7 @@ def _warnings(file: fields.Configuration) -> Iterator[str]:
         ),
         "integrations.externalFrameworks": (
             integrations.external_frameworks,
-            "their Workloads are admitted, but the jobs that they own are not known as theirs",
+            "their Workloads are admitted, but these kinds are not read",
         ),
         "integrations.labelKeysToCopy": (integrations.label_keys_to_copy, "no label is copied to a Workload"),
         "integrations.podOptions": (integrations.pod_options, "use managedJobsNamespaceSelector"),

@@ -37,9 +37,11 @@ def find(content: bytes) -> dict[str, Any]:
             found += _objects(data[_KEY], f" of {_KEY}")
         else:
             found.append(document)
+    kinds = dict.fromkeys(repr(each["kind"]) for each in found if isinstance(each.get("kind"), str))
     found = [each for each in found if each.get("kind") == "Configuration"]
     if not found:
-        raise ConfigurationError(f"found no `kind: Configuration`, bare or in a ConfigMap's {_KEY}")
+        seen = f"; the kinds in the file are {', '.join(kinds):.200}" if kinds else ""
+        raise ConfigurationError(f"found no `kind: Configuration`, bare or in a ConfigMap's {_KEY}{seen}")
     if len(found) > 1:
         raise ConfigurationError(f"found {len(found)} Configurations; keep one")
     return found[0]
