@@ -92,12 +92,17 @@ class Store:
             parts["metadata"] = body.get("metadata", {})
         new: Json = merge(old, parts, strategic)
         new["metadata"] = {key: part for key, part in new["metadata"].items() if part != {}}
+        added = set(new["metadata"].get("finalizers", ())).difference(old["metadata"].get("finalizers", ()))
+        if added and "deletionTimestamp" in old["metadata"]:
+            raise StoreError(422, "no new finalizers can be added if the object is being deleted")
         if "generation" in old["metadata"] and new.get("spec") != old.get("spec"):
             new["metadata"]["generation"] += 1
         if old["metadata"].get("finalizers") and _is_due(new):
             self._remove(old)
             return new
-        return old if new == old else self._put(old, new)
+        # Metadata sent to a custom resource's status is dropped, but moves the version all the same.
+        noted = subresource and merge(old["metadata"], body.get("metadata", {})) != old["metadata"]
+        return old if new == old and not noted else self._put(old, new)
 
     def bind(self, pod: Json, node: str, annotations: dict[str, str] | None = None) -> None:
         old = self.current(pod)
@@ -127,6 +132,8 @@ class Store:
             self._remove(old)
         elif meta.get("deletionGracePeriodSeconds") != 0:
             marks = {"deletionTimestamp": timestamp(self._clock()), "deletionGracePeriodSeconds": 0}
+            if "generation" in meta and "deletionTimestamp" not in meta:
+                marks["generation"] = meta["generation"] + 1
             self._put(old, merge(old, {"metadata": marks}))
 
     def current(self, obj: Json) -> Json:
