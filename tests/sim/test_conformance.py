@@ -2,13 +2,15 @@
 
 from itertools import product
 
-from moorage.lab import manifests
+from moorage.lab import kueue_manifests, manifests
 from moorage.lab.kube import KubeError
 from moorage.lab.sim.clock import EPOCH
 from moorage.lab.sim.store import Store, StoreError
 from moorage.model.commands import Bind, Create, Delete, Patch, Read, Ref
 from moorage.model.events import Result
 from moorage.model.kinds import CONFIG_MAP, POD
+from moorage.model.kueue import WORKLOAD
+from tests.fixtures import kueue_crds
 from tests.runtime.harness import Puppet, Running, ref
 
 WAITING = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": "no room"}
@@ -77,6 +79,35 @@ GUARDS = {
 CASES = [*product(STATES, VERBS, GUARDS), *product(STATES, VARIANTS, ("right", "stale version"))]
 
 
+def finalizers(*names):
+    return lambda target: Patch(
+        target, {"metadata": {"finalizers": [f"example.com/{it}" for it in names] or None}}
+    )
+
+
+# Requests for an object with finalizers, and the requests that bring it into each state.
+HELD_VERBS = {
+    "patch": annotate("new"),
+    "delete": delete(None),
+    "delete at once": delete(0),
+    "another finalizer": finalizers("a", "b", "c"),
+    "one finalizer fewer": finalizers("a"),
+    "no finalizers": finalizers(),
+}
+HELD = {"held": [finalizers("a", "b")], "deleted": [finalizers("a", "b"), delete(0)]}
+HELD_PODS = HELD | {
+    "terminating": [bind, finalizers("a", "b"), delete(20)],
+    "stopped": [bind, finalizers("a", "b"), delete(20), delete(0)],
+}
+WORKLOAD_VERBS = HELD_VERBS | {
+    "spec patch": lambda target: Patch(target, {"spec": {"priority": 2}}),
+    "no-op spec patch": lambda target: Patch(target, {"spec": {"priority": 1}}),
+    "status patch": status(accumulatedPastExecutionTimeSeconds=1),
+    "spec sent to the status": lambda target: Patch(target, {"spec": {"priority": 2}}, "status"),
+    "annotation sent to the status": VARIANTS["annotation sent to the status"],
+}
+
+
 class Real:
     def __init__(self, kube, running):
         self._kube, self._running = kube, running
@@ -116,6 +147,9 @@ def visible(obj):
         "annotations": meta.get("annotations"),
         "labels": meta.get("labels"),
         "data": obj.get("data"),
+        "finalizers": meta.get("finalizers"),
+        # A pod's is left out: no controller reads it.
+        "generation": None if obj["kind"] == "Pod" else meta.get("generation"),
         "terminating": "deletionTimestamp" in meta,
         "grace": meta.get("deletionGracePeriodSeconds"),
         "node": obj.get("spec", {}).get("nodeName"),
@@ -144,6 +178,32 @@ def pod_case(server, name, state, verb, guard):
     return effect(server, (VERBS | VARIANTS)[verb](target))
 
 
+def held_case(server, kind, manifest, steps, verb, guard):
+    plain = Ref(kind, "default", manifest["metadata"]["name"])
+    assert not server.refusal(Create(plain, manifest))
+    assert not any(server.refusal(step(plain)) for step in steps)
+    return effect(server, verb(ref(kind, server.look(plain), **GUARDS[guard])))
+
+
+def held_transcript(server):
+    effects = {}
+    for kind, build, states, verbs in (
+        (POD, manifests.pod, HELD_PODS, HELD_VERBS),
+        (
+            WORKLOAD,
+            lambda name: kueue_manifests.workload(name, "q", priority=1),
+            {"free": [], **HELD},
+            WORKLOAD_VERBS,
+        ),
+    ):
+        for state, verb, guard in product(states, verbs, ("right", "stale version")):
+            manifest = build(f"held-{len(effects)}")
+            effects[kind.name, state, verb, guard] = held_case(
+                server, kind, manifest, states[state], verbs[verb], guard
+            )
+    return effects
+
+
 def transcript(server):
     effects = {case: pod_case(server, f"p{number}", *case) for number, case in enumerate(CASES)}
     saved = Ref(CONFIG_MAP, "default", "saved")
@@ -160,6 +220,15 @@ def transcript(server):
 
 
 def test_the_simulated_api_server_answers_and_changes_as_the_real_one_does(plane, kube):
+    assert_alike(plane, kube, transcript)
+
+
+def test_finalizers_and_generations_behave_as_on_the_real_api_server(plane, kube):
+    with kueue_crds(kube):
+        assert_alike(plane, kube, held_transcript)
+
+
+def assert_alike(plane, kube, transcript):
     running = Running(plane.kubeconfig, [Puppet()], gather_seconds=0)
     try:
         real = transcript(Real(kube, running))
