@@ -10,8 +10,8 @@ import tempfile
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import AsyncExitStack, contextmanager
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
@@ -178,12 +178,22 @@ def _replay(plane: ControlPlane, kube: Kube, writes: Writes) -> Result:
         for path, body in patches:
             await client.call("PATCH", path, body)
 
-    async def post_all() -> None:
-        async with ApiClient(load_credentials(plane.kubeconfig)) as client:
-            await asyncio.gather(*(post(client) for _ in range(_IN_FLIGHT)))
+    async def connect(client: ApiClient) -> None:
+        await client.call("GET", "/version")
+
+    async def together(work: Callable[[ApiClient], Awaitable[None]], client: ApiClient) -> None:
+        await asyncio.gather(*(work(client) for _ in range(_IN_FLIGHT)))
 
     clock = time.pthread_getcpuclockid(threading.get_ident())
-    result = _time(plane, kube, len(writes), clock, lambda: uvloop.run(post_all()))
+    with asyncio.Runner(loop_factory=uvloop.new_event_loop) as loop:
+        stack = AsyncExitStack()
+        client = loop.run(stack.enter_async_context(ApiClient(load_credentials(plane.kubeconfig))))
+        try:
+            # Moorage may have connections open at the release, so the loop must not pay for its own.
+            loop.run(together(connect, client))
+            result = _time(plane, kube, len(writes), clock, lambda: loop.run(together(post, client)))
+        finally:
+            loop.run(stack.aclose())
     result.violations.extend(violations(kube.list(CLUSTER_QUEUE), kube.list(WORKLOAD), len(writes)))
     return result
 
