@@ -117,3 +117,18 @@ def test_priority_decides_between_queues_that_borrow_nothing_however_deep_they_a
         "high",
         "low",
     ]
+
+
+def test_fault_21_no_victim_is_taken_that_could_reclaim_its_quota_at_once():
+    cluster = sharing(2, queue("a"), queue("b", 0, cpu=1)).submit("large", "b", cpu=2).submit("own", "b")
+    assert cluster.submit("w", "a", cpu=3).churn(4) == []
+
+
+def test_fault_21_a_workload_that_uses_nothing_borrowed_is_no_victim():
+    def both(name, cpu, memory, **spec):
+        quota = k.group(default={"cpu": cpu, "memory": memory})
+        return k.cluster_queue(name, quota, cohort="all", preemption={"reclaimWithinCohort": "Any"}, **spec)
+
+    cluster = sharing(1, both("a", 0, 0), both("b", 0, 1, fairSharing={"weight": 0}))
+    cluster.submit("borrowed", "b").submit("own", "b", k.pod_set(requests={"memory": 1}))
+    assert cluster.submit("w", "a", k.pod_set(requests={"cpu": 1, "memory": 1})).churn(4) == []

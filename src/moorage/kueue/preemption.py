@@ -78,7 +78,8 @@ class Search:
                 if self._fits(amounts, may_borrow):
                     self._trim(amounts, may_borrow)
                     # With no victim and none leaving, it would only be jumping the line.
-                    if self._taken or len(staying) < len(candidates):
+                    frees = self._taken or len(staying) < len(candidates)
+                    if frees and (not fair or self._stays_fair(amounts, short)):
                         return Plan(list(self._taken), node.borrowing(amounts, View.SOON))
             finally:
                 while self._taken:
@@ -158,11 +159,22 @@ class Search:
                 if not left[queue]:
                     del left[queue]
 
+    def _stays_fair(self, amounts: Amounts, short: list[Slot]) -> bool:
+        """Whether each victim is a fair one even with all the others gone. If not, it would strike back."""
+        with self._node.changed(amounts, 1, View.SOON):
+            for victim in (each for each in self._taken if each.reason == "InCohortFairSharing"):
+                with victim.queue.node.changed(victim.charge.amounts, 1, View.SOON):
+                    if not self._fair_reason(victim, amounts, short, "LessThanInitialShare"):
+                        return False
+        return True
+
     def _fair_reason(self, victim: Victim, amounts: Amounts, short: list[Slot], strategy: str) -> str:
         """Call this with the preemptor counted in."""
         if victim.queue is self._queue:
             return victim.reason
-        if not self._is_exposed(victim.queue, short, View.SOON):
+        # One that holds nothing borrowed would reclaim its quota at once.
+        held = [slot for slot in short if victim.charge.amounts.get(slot)]
+        if not self._is_exposed(victim.queue, held, View.SOON):
             return ""
         ours, theirs = (path[-1] for path in self._below_common(victim.queue))
         if not ours.borrows(amounts, View.SOON):
