@@ -3,6 +3,7 @@
 import pytest
 
 from moorage.lab import kueue_manifests as k
+from moorage.lab.sim.network import Fate
 from moorage.model.kueue import IN_USE
 from tests.kueue.cluster import Cluster
 
@@ -100,3 +101,14 @@ def test_a_check_that_kueue_itself_runs_is_inactive_and_stops_its_queue(controll
     cluster = Cluster(k.admission_check("x", f"kueue.x-k8s.io/{controller}"), queue).submit("w", "q")
     assert cluster.reason("x", "Active", "AdmissionCheck") == "NotServed"
     assert "Moorage does not serve" in cluster.message("w")
+
+
+def test_queue_statuses_yield_to_a_backlog_of_reservations_but_are_not_starved():
+    cluster = Cluster(k.cluster_queue("q", cpu=999)).run(2)
+    cluster.network.fate = lambda request: Fate(
+        answered=1 if request.target.kind.name == "Workload" else 0.002
+    )
+    cluster.commands.clear()
+    cluster.add(*(k.workload(f"w{n}", "q") for n in range(500))).run(6.5)
+    assert sum(each.target.kind.name == "ClusterQueue" for each in cluster.requests()) == 1
+    assert cluster.run(4).status("q", "ClusterQueue")["admittedWorkloads"] == 500

@@ -19,6 +19,8 @@ from moorage.model.workloads import FINISHED, has
 
 # A step takes some tens of microseconds.
 STEPS_PER_DECISION = 1500
+# While reservations wait for the API server, queue statuses go ahead of them no more often than this.
+_REPORT_SECONDS = 5.0
 V = TypeVar("V")
 
 
@@ -38,6 +40,7 @@ class Admission:
         self._unsynced = set(self.watches)
         self._outdated = True
         self._unfinished = False
+        self._report_at = 0.0
         # Whether the books have once been worked out from all that the cluster holds.
         self.caught_up = False
 
@@ -72,7 +75,8 @@ class Admission:
         if cycle.settle(effort):
             self.caught_up = True
             writer.advance(cycle, effort)
-            self._report(effort)
+            if now >= self._report_at:
+                self._report(effort)
         if cycle.run(effort, partial(writer.launch, self.books)):
             writer.advance(cycle, effort)
             writer.explain(cycle, effort)
@@ -93,6 +97,8 @@ class Admission:
         return self.books.settings.qps, self.books.settings.burst
 
     def _report(self, effort: Effort) -> None:
+        if effort.budget > 0 and not effort.exhausted:
+            self._report_at = effort.now + _REPORT_SECONDS
         while self.cycle.changed_queues:
             self._statuses.review_queue(self.cycle.changed_queues.take())
         self._statuses.write(effort)
