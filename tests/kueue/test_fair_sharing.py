@@ -132,3 +132,17 @@ def test_fault_21_a_workload_that_uses_nothing_borrowed_is_no_victim():
     cluster = sharing(1, both("a", 0, 0), both("b", 0, 1, fairSharing={"weight": 0}))
     cluster.submit("borrowed", "b").submit("own", "b", k.pod_set(requests={"memory": 1}))
     assert cluster.submit("w", "a", k.pod_set(requests={"cpu": 1, "memory": 1})).churn(4) == []
+
+
+def test_fault_21_priorities_within_queues_and_shares_between_them_do_not_chase_each_other_for_ever():
+    def both(name, cpu, memory):
+        policies = {"reclaimWithinCohort": "Any", "withinClusterQueue": "LowerPriority"}
+        quota = k.group(default={"cpu": cpu, "memory": memory})
+        return k.cluster_queue(name, quota, cohort="all", preemption=policies)
+
+    cluster = sharing(0, both("a", 2, 0), both("b", 2, 9))
+    cluster.submit("memory", "a", k.pod_set(requests={"memory": 9}), priority=9)
+    for name, cpu, priority in (("a1", 3, 1), ("a0", 2, 0), ("b2", 1, 2), ("b1", 3, 1)):
+        cluster.submit(name, name[0], cpu=cpu, priority=priority)
+    assert len(cluster.churn(30)) > 4
+    assert cluster.churn(4) == []

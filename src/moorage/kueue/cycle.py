@@ -14,7 +14,7 @@ from moorage.kueue.catalog import Problem, Queue
 from moorage.kueue.entries import Doom, Entry, Grant
 from moorage.kueue.flavors import Offer, Refusal, assign, describe
 from moorage.kueue.line import Line
-from moorage.kueue.preemption import Search, Victim
+from moorage.kueue.preemption import Search, Victim, yields_to_equals
 from moorage.kueue.quota import Amounts, View
 from moorage.kueue.settings import Settings
 from moorage.kueue.stats import Stats
@@ -289,7 +289,8 @@ class Cycle:
             line.preemptors.set(uid, books.rank(entry))
         else:
             line.preemptors.discard(uid)
-            line.add(uid, (entry.demand, entry.priority, _may_preempt(entry)), books.rank(entry))
+            powers = _may_preempt(entry), yields_to_equals(books, entry)
+            line.add(uid, (entry.demand, entry.priority, powers), books.rank(entry))
         # After a restart, only its condition tells that a Workload has preempted others.
         waiting = find(entry.workload.status.conditions, QUOTA_RESERVED)
         if entry.promise is not None or (waiting is not None and waiting.reason == PREEMPTING):

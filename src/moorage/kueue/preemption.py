@@ -16,6 +16,7 @@ from moorage.model.conditions import if_true
 from moorage.model.workloads import QUOTA_RESERVED
 
 _SOON = (View.SOON,)
+_ROUNDS = 5
 
 
 class Victim(NamedTuple):
@@ -93,9 +94,12 @@ class Search:
 
     def _candidates(self, short: list[Slot]) -> Iterator[Victim]:
         books, mine, policies = self._books, self._entry.priority, self._queue.spec.preemption
+        humble = yields_to_equals(books, self._entry)
         for queue in self._queue.peers:
             own = queue is self._queue
             policy = policies.within_cluster_queue if own else policies.reclaim_within_cohort
+            if humble and policy != "Never":
+                policy = "LowerPriority"
             self.cost += 1
             if policy == "Never" or queue.faulty or not (own or self._is_exposed(queue, short, View.NOW)):
                 continue
@@ -162,7 +166,7 @@ class Search:
     def _stays_fair(self, amounts: Amounts, short: list[Slot]) -> bool:
         """Whether each victim is a fair one even with all the others gone. If not, it would strike back."""
         with self._node.changed(amounts, 1, View.SOON):
-            for victim in (each for each in self._taken if each.reason == "InCohortFairSharing"):
+            for victim in (each for each in self._taken if each.queue is not self._queue):
                 with victim.queue.node.changed(victim.charge.amounts, 1, View.SOON):
                     if not self._fair_reason(victim, amounts, short, "LessThanInitialShare"):
                         return False
@@ -212,6 +216,17 @@ class Search:
         index = next(n for n in reversed(range(len(self._taken))) if self._taken[n] is victim)
         del self._taken[index]
         victim.queue.node.add(victim.charge.amounts, 1, _SOON)
+
+
+def yields_to_equals(books: Books, entry: Entry) -> bool:
+    """Whether it was preempted so often that it only preempts lower priorities, which cannot go round.
+
+    Shares alone cannot go round either, but preemption within a queue changes them and can undo their work.
+    """
+    stats = entry.workload.status.scheduling_stats
+    if stats is None or not books.settings.fair_strategies:
+        return False
+    return sum(each.count for each in stats.evictions if each.reason == "Preempted") >= _ROUNDS
 
 
 def _shares_of(node: Node, view: View) -> tuple[Share, ...]:
