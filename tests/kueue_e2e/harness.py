@@ -70,7 +70,8 @@ class KueueProcess:
         news, self._judged = log[self._judged :], len(log)
         print(news)
         self._runs[-1].check()
-        assert [line for line in news.splitlines() if _TROUBLE.search(line)] == []
+        trouble = [line for line in news.splitlines() if _TROUBLE.search(line)]
+        assert not trouble, "\n".join(trouble)
 
 
 class Queues:
