@@ -198,3 +198,12 @@ def test_fault_20_a_victim_that_is_made_again_does_not_get_the_freed_quota(resta
     if restart == "after the release":
         cluster.restart()
     assert (cluster.run().churn(5), cluster.admitted()) == ([], ["a0", "a1"])
+
+
+def test_reclaiming_and_preempting_while_borrowing_do_not_take_turns_for_ever():
+    borrower = RECLAIM | {"borrowWithinCohort": {"policy": "LowerPriority"}}
+    owner = RECLAIM | {"withinClusterQueue": "LowerOrNewerEqualPriority"}
+    cluster = cohort(borrower, a=1).add(k.cluster_queue("b", cpu=2, cohort="all", preemption=owner))
+    cluster.submit("top", "b", priority=9).submit("old", "b", cpu=2).submit("new", "b")
+    assert "w" in cluster.submit("w", "a", cpu=2, priority=2).churn(30)
+    assert cluster.churn(4) == []

@@ -289,7 +289,7 @@ class Cycle:
             line.preemptors.set(uid, books.rank(entry))
         else:
             line.preemptors.discard(uid)
-            powers = _may_preempt(entry), yields_to_equals(books, entry)
+            powers = _may_preempt(entry), yields_to_equals(entry)
             line.add(uid, (entry.demand, entry.priority, powers), books.rank(entry))
         # After a restart, only its condition tells that a Workload has preempted others.
         waiting = find(entry.workload.status.conditions, QUOTA_RESERVED)

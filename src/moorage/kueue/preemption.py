@@ -94,7 +94,7 @@ class Search:
 
     def _candidates(self, short: list[Slot]) -> Iterator[Victim]:
         books, mine, policies = self._books, self._entry.priority, self._queue.spec.preemption
-        humble = yields_to_equals(books, self._entry)
+        humble = yields_to_equals(self._entry)
         for queue in self._queue.peers:
             own = queue is self._queue
             policy = policies.within_cluster_queue if own else policies.reclaim_within_cohort
@@ -218,13 +218,13 @@ class Search:
         victim.queue.node.add(victim.charge.amounts, 1, _SOON)
 
 
-def yields_to_equals(books: Books, entry: Entry) -> bool:
+def yields_to_equals(entry: Entry) -> bool:
     """Whether it was preempted so often that it only preempts lower priorities, which cannot go round.
 
-    Shares alone cannot go round either, but preemption within a queue changes them and can undo their work.
+    No policy goes round alone, but one that goes by priority can undo the work of one that goes by quota.
     """
     stats = entry.workload.status.scheduling_stats
-    if stats is None or not books.settings.fair_strategies:
+    if stats is None:
         return False
     return sum(each.count for each in stats.evictions if each.reason == "Preempted") >= _ROUNDS
 
