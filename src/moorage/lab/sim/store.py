@@ -61,7 +61,9 @@ class Store:
             case Bind():
                 self.bind(obj, request.node, request.annotations)
             case Patch():
-                return self.patch(obj, _as_sent(request.body), request.subresource, strategic=request.strategic)
+                return self.patch(
+                    obj, _as_sent(request.body), request.subresource, strategic=request.strategic
+                )
             case Delete():
                 self.delete(obj, request.grace_seconds)
             case Read():
