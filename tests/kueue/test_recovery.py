@@ -41,6 +41,21 @@ def test_a_conflict_does_not_cost_a_workload_its_place():
     assert cluster.patch("a", {"metadata": {"labels": {"edited": "yes"}}}).run().admitted() == ["a"]
 
 
+def test_a_reservation_that_met_a_conflict_is_not_repeated_once_the_quota_is_gone():
+    cluster = contested(Fate(arrives=None, answered=0.5, status=409)).run(0.1)
+    cluster.patch("q", {"spec": k.cluster_queue("q", cpu=0)["spec"]}, "ClusterQueue")
+    assert cluster.run(10).admitted() == []
+
+
+def test_a_reservation_that_is_not_written_yet_makes_no_queue_a_borrower():
+    owner = k.cluster_queue("owner", cpu=1, cohort="all", preemption={"reclaimWithinCohort": "Any"})
+    cluster = Cluster(owner, k.cluster_queue("q", cpu=1, cohort="all")).fill("q", 1).run(2)
+    conflict = Fate(arrives=None, status=409)
+    cluster.network.fate = lambda request: conflict if request.target.name == "extra" else Fate()
+    cluster.submit("extra", "q").run(0.1).submit("w", "owner").run(30)
+    assert (cluster.evicted(), cluster.admitted()) == ([], ["q0", "w"])
+
+
 @pytest.mark.parametrize("arrives", [None, 0.001, 0.5, 5])
 @pytest.mark.parametrize("status", [0, 500])
 def test_a_reservation_with_no_answer_keeps_its_quota_whenever_it_lands(arrives, status):

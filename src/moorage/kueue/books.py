@@ -48,6 +48,8 @@ class Books:
         self.overheads: dict[str, dict[str, str]] = {}
         # The Workloads that are admitted, or about to be, and whose pods are not ready.
         self.unready: set[str] = set()
+        # Those that have been given quota, but cannot be written to yet.
+        self.unsent: set[str] = set()
         self._by_namespace: dict[str, dict[str, None]] = {}
         self._stale: Backlog[str] = Backlog()
         self._unread: set[str] = set()
@@ -106,6 +108,10 @@ class Books:
                 self.unready.add(uid)
             else:
                 self.unready.discard(uid)
+            if entry and entry.flight and not entry.sent:
+                self.unsent.add(uid)
+            else:
+                self.unsent.discard(uid)
             self._posted(uid)
         return not self._stale
 

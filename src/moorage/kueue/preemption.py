@@ -5,6 +5,7 @@ Victims are taken until the request fits, and then each that the others make nee
 """
 
 from collections.abc import Iterator
+from contextlib import ExitStack
 from typing import NamedTuple
 
 from moorage.kueue.books import Books
@@ -54,7 +55,12 @@ class Search:
         borrows_first = policies.borrow_within_cohort.policy != "Never"
         if not (fair or borrows_first) and not self._could_be_own(amounts, short):
             return None
-        candidates = list(self._candidates(short))
+        with ExitStack() as trial:
+            # A reservation that is not written yet may never be, so it makes no queue a borrower.
+            for charge in map(self._books.ledger.charges.__getitem__, self._books.unsent):
+                if queue := self._books.catalog.queues.get(charge.cluster_queue):
+                    trial.enter_context(queue.node.changed(charge.amounts, -1, View.NOW))
+            candidates = list(self._candidates(short))
         if not candidates:
             return None
         # The queues that use quota which is nearer to us in the tree than to them.

@@ -52,7 +52,8 @@ class WorkloadWriter:
         self._urgent.extend((*self._later.pop_until(now), *self._figures_due.pop_until(now)))
         while self.pacing.freed:
             if entry := books.entries.get(self.pacing.freed.take()):
-                entry.setback = False
+                if entry.setback:
+                    entry.flight, entry.setback = None, False
                 books.touch(entry)
 
     def next_wakeup(self) -> float | None:
@@ -65,6 +66,7 @@ class WorkloadWriter:
             life = _life(books, entry, effort.now)
             life.reserve(entry.flight)
             entry.sent = True
+            books.unsent.discard(entry.uid)
             self._reserving.add(entry.uid)
             self._send(entry, life, effort)
 
@@ -109,8 +111,9 @@ class WorkloadWriter:
         if outcome.result is Result.UNKNOWN:
             entry.doubted = True
         elif outcome.status == 409:
-            # The Workload keeps its place until its new version shows.
-            entry.sent = False
+            # It keeps its place until its new version shows. If none does, quotas may have changed meanwhile.
+            entry.sent, entry.setback = False, True
+            books.touch(entry)
         elif outcome.result is Result.REFUSED or void:
             entry.flight, entry.sent, entry.setback = None, False, True
             books.touch(entry)
