@@ -124,6 +124,8 @@ def _with_progress(results: Iterator["RunResult"], total: int) -> Iterator["RunR
         task = progress.add_task("0 failed", total=total)
         for done, result in enumerate(results, 1):
             failed += bool(result.failures)
+            if result.failures and total > 1 and failed <= _SHOWN_FAILURES:
+                console.print(f"Seed {result.seed} failed")
             progress.update(task, advance=1, description=f"{failed} failed")
             if not console.is_terminal and done % max(50, total // 10) == 0:
                 typer.echo(f"{done} of {total} runs, {failed} failed", err=True)
