@@ -31,6 +31,10 @@ def test_a_fixed_batch_of_seeds_is_clean_and_every_fault_of_the_scenario_fires(s
     assert set(summary.faults) - {"kubelet-rejection"} == {*SCENARIOS[scenario], "eviction"}
 
 
+def test_an_older_declarer_may_be_relabelled_into_a_gang_that_runs():
+    assert run(2495, "everything").failures == []
+
+
 def test_with_no_good_queue_file_ever_every_waiting_pod_must_say_so(monkeypatch):
     def failed():
         return {verdict.oracle for seed in range(10) for verdict in run(seed, "everything").failures}

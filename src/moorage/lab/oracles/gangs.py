@@ -31,7 +31,8 @@ class GangTruth:
         self.hard = parameters.get("gangSchedulingStyle") == "Hard"
         self.timeout = int(parameters.get("placeholderTimeoutInSeconds", 900))
         self.record = record_of(first)
-        self.state: str = self.record.get("state", "Completed" if first.node else "Waiting")
+        running = any(pod.node for pod in pods if declares(pod))
+        self.state: str = self.record.get("state", "Completed" if running else "Waiting")
         self._slots = [name for name, group in self.groups.items() for _ in range(group["minMember"])] + [""]
 
     def __str__(self) -> str:
