@@ -4,19 +4,21 @@ import asyncio
 import logging
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
 
 from moorage.cli.errors import UsageError
 from moorage.cli.output import printable
-from moorage.kueue.settings import Settings
 from moorage.model import kueue
 from moorage.model.controller import Controller
 from moorage.runtime.budget import Rate
 from moorage.runtime.client import ApiClient, ApiError
 from moorage.runtime.tuning import Backoff
 from moorage.web.server import Face
+
+if TYPE_CHECKING:
+    from moorage.kueue.settings import Settings
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +37,7 @@ def scheduler_part(namespace: str) -> Part:
     return Part((scheduler,), face_of(scheduler), scheduler.rate)
 
 
-def kueue_part(settings: Settings) -> Part:
+def kueue_part(settings: "Settings") -> Part:
     from moorage.kueue.controller import Admission
     from moorage.kueue.jobs.controller import Jobs
     from moorage.web.kueue import KueueMetrics
@@ -45,8 +47,9 @@ def kueue_part(settings: Settings) -> Part:
     return Part((admission, jobs), face, admission.rate)
 
 
-def kueue_settings(file: Path | None) -> Settings:
+def kueue_settings(file: Path | None) -> "Settings":
     from moorage.kueue.configuration import MAX_BYTES, ConfigurationError, read
+    from moorage.kueue.settings import Settings
 
     if file is None:
         return Settings()
