@@ -6,43 +6,9 @@ import msgspec
 from msgspec import Struct
 
 from moorage.model.kueue import PodSet, Workload
-from moorage.model.objects import (
-    Affinity,
-    Container,
-    LimitRange,
-    Metadata,
-    NodeSelector,
-    Pod,
-    PodSpec,
-    Requirements,
-    Toleration,
-    Wire,
-)
+from moorage.model.objects import LimitRange, NodeSelector, Toleration
 from moorage.model.quantity import INT64_MAX, QuantityError
-from moorage.model.request import effective_request
-
-_Quantities = dict[str, str | int | float] | None
-
-
-class _Resources(Wire, frozen=True):
-    requests: _Quantities = None
-    limits: _Quantities = None
-
-
-class _Container(Wire, frozen=True):
-    resources: _Resources | None = None
-    restart_policy: str = ""
-
-
-class _Spec(Wire, frozen=True):
-    containers: tuple[_Container, ...] = ()
-    init_containers: tuple[_Container, ...] = ()
-    resources: _Resources | None = None
-    overhead: _Quantities = None
-    runtime_class_name: str = ""
-    node_selector: dict[str, str] | None = None
-    affinity: Affinity | None = None
-    tolerations: tuple[Toleration, ...] = ()
+from moorage.model.templates import read_template, template_request
 
 
 class SetDemand(Struct, frozen=True, gc=False, cache_hash=True):
@@ -76,8 +42,8 @@ def read_demand(
     demand, totals = [], dict[str, int]()
     for pod_set in workload.spec.pod_sets:
         try:
-            spec = msgspec.convert(pod_set.template.get("spec") or {}, _Spec)
-            request = _request(spec, defaults, overhead_of)
+            spec = read_template(pod_set.template)
+            request = template_request(spec, defaults, overhead_of)
         except (msgspec.ValidationError, QuantityError) as error:
             raise DemandError(f"pod set {pod_set.name}: {error}") from None
         if pod_set.count < 0:
@@ -105,30 +71,3 @@ def read_demand(
 
 def live_count(pod_set: PodSet, reclaimable: dict[str, int]) -> int:
     return max(0, pod_set.count - max(0, reclaimable.get(pod_set.name, 0)))
-
-
-def _request(
-    spec: _Spec, defaults: dict[str, str], overhead_of: Callable[[str], dict[str, str]]
-) -> dict[str, int]:
-    def containers(written: tuple[_Container, ...]) -> tuple[Container, ...]:
-        return tuple(
-            Container("", _requests(each.resources, defaults), each.restart_policy) for each in written
-        )
-
-    pod = PodSpec(
-        containers=containers(spec.containers),
-        init_containers=containers(spec.init_containers),
-        resources=_requests(spec.resources, {}) if spec.resources else None,
-        overhead=_as_text(spec.overhead) or overhead_of(spec.runtime_class_name),
-    )
-    return effective_request(Pod(Metadata(), pod))
-
-
-def _requests(resources: _Resources | None, defaults: dict[str, str]) -> Requirements:
-    """A missing request takes the limit, and failing that the namespace's default."""
-    resources = resources or _Resources()
-    return Requirements(defaults | _as_text(resources.limits) | _as_text(resources.requests))
-
-
-def _as_text(quantities: _Quantities) -> dict[str, str]:
-    return {name: str(amount) for name, amount in (quantities or {}).items()}

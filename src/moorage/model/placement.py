@@ -25,7 +25,7 @@ def additions(workload: Workload, pod_set: str, flavors: Mapping[str, ResourceFl
     if assignment is None:
         raise PlacementError(f"the admission has no assignment for pod set {pod_set}")
     found: Additions = []
-    for name in sorted(set(assignment.flavors.values())):
+    for name in dict.fromkeys(flavor for _, flavor in sorted(assignment.flavors.items())):
         if name not in flavors:
             raise MissingFlavorError(f"ResourceFlavor {name} does not exist")
         spec = flavors[name].spec
