@@ -7,6 +7,7 @@ import platform
 import shutil
 import subprocess
 import sys
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -19,14 +20,31 @@ KUBERNETES_VERSION = "1.34.3"
 ETCD_VERSION = "3.4.16"
 PROGRAMS = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl")
 
-_SPECS = (
-    f"kubernetes-server=={KUBERNETES_VERSION}",
-    f"kubernetes-client=={KUBERNETES_VERSION}",
-    f"etcd=={ETCD_VERSION}",
-)
-_WAY_OUT = (
-    "To use your own, put etcd, kube-apiserver and kube-controller-manager on PATH "
-    "or in the folder that KUBEBUILDER_ASSETS names."
+
+@dataclass(frozen=True)
+class Bundle:
+    """Packages that are fetched together, the programs to keep, and the words for messages about them."""
+
+    name: str
+    versions: str
+    specs: tuple[str, ...]
+    programs: tuple[str, ...]
+    way_out: str
+
+
+KUBERNETES = Bundle(
+    name="Kubernetes",
+    versions=f"Kubernetes {KUBERNETES_VERSION} with etcd {ETCD_VERSION}",
+    specs=(
+        f"kubernetes-server=={KUBERNETES_VERSION}",
+        f"kubernetes-client=={KUBERNETES_VERSION}",
+        f"etcd=={ETCD_VERSION}",
+    ),
+    programs=PROGRAMS,
+    way_out=(
+        "To use your own, put etcd, kube-apiserver and kube-controller-manager on PATH "
+        "or in the folder that KUBEBUILDER_ASSETS names."
+    ),
 )
 
 
@@ -51,7 +69,7 @@ def cache_folder() -> Path:
     return root / "moorage" / f"kubernetes-{KUBERNETES_VERSION}-etcd-{ETCD_VERSION}-{platform.machine()}"
 
 
-def fetch(target: Path, channel: str = "conda-forge") -> Path:
+def fetch(target: Path, channel: str = "conda-forge", bundle: Bundle = KUBERNETES) -> Path:
     """Install the programs unless they are there, and return their folder.
 
     `target` appears in one rename, so an interrupted fetch leaves nothing that passes for a whole one.
@@ -64,16 +82,16 @@ def fetch(target: Path, channel: str = "conda-forge") -> Path:
             try:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
-                console.print("Waiting for another process that is fetching Kubernetes")
+                console.print(f"Waiting for another process that is fetching {bundle.name}")
                 fcntl.flock(lock, fcntl.LOCK_EX)
-            if not all((target / "bin" / program).exists() for program in PROGRAMS):
-                console.print(f"Fetching Kubernetes and etcd from {channel}, once, into {target}")
+            if not all((target / "bin" / program).exists() for program in bundle.programs):
+                console.print(f"Fetching {bundle.versions} from {channel}, once, into {target}")
                 for leftover in (staging, target):
                     shutil.rmtree(leftover, ignore_errors=True)
                 try:
-                    _install(channel, staging, lock.fileno(), console)
+                    _install(channel, bundle, staging, lock.fileno(), console)
                     for path in (staging / "prefix/bin").iterdir():
-                        if path.name not in PROGRAMS:
+                        if path.name not in bundle.programs:
                             path.unlink()
                     (staging / "prefix").rename(target)
                 finally:
@@ -85,7 +103,7 @@ def fetch(target: Path, channel: str = "conda-forge") -> Path:
     return target / "bin"
 
 
-def _install(channel: str, staging: Path, lock: int, console: Console) -> None:
+def _install(channel: str, bundle: Bundle, staging: Path, lock: int, console: Console) -> None:
     """Return or raise only once nothing can write to `staging` any more.
 
     rattler's threads go on after a failure, and only the end of their process stops them. That process
@@ -97,7 +115,7 @@ def _install(channel: str, staging: Path, lock: int, console: Console) -> None:
     report: dict[str, Any] = {}
     with (
         Progress(*columns, console=console, disable=not console.is_terminal) as progress,
-        subprocess.Popen([*command, *_SPECS], stdout=subprocess.PIPE, pass_fds=[lock]) as child,
+        subprocess.Popen([*command, *bundle.specs], stdout=subprocess.PIPE, pass_fds=[lock]) as child,
     ):
         try:
             task = progress.add_task("", total=None)
@@ -111,11 +129,12 @@ def _install(channel: str, staging: Path, lock: int, console: Console) -> None:
             child.wait()
     if report.get("unsolvable"):
         raise ControlPlaneError(
-            f"{channel} has no build of Kubernetes {KUBERNETES_VERSION} with etcd {ETCD_VERSION} "
-            f"for {platform.system()} on {platform.machine()}. {_WAY_OUT}"
+            f"{channel} has no build of {bundle.versions} "
+            f"for {platform.system()} on {platform.machine()}. {bundle.way_out}"
         )
     if child.returncode:
         cause = report.get("error") or f"the download ended with status {child.returncode}"
         raise ControlPlaneError(
-            f"cannot fetch Kubernetes from {channel}: {cause}. Check the network and try again. {_WAY_OUT}"
+            f"cannot fetch {bundle.name} from {channel}: {cause}. "
+            f"Check the network and try again. {bundle.way_out}"
         )
