@@ -11,6 +11,7 @@ from moorage.lab import crds
 from moorage.lab.controlplane import ControlPlane
 from moorage.lab.kube import KubeError
 from moorage.model.kinds import CONFIG_MAP, NODE, POD
+from moorage.spark import crds as spark
 
 
 @pytest.fixture(scope="session")
@@ -37,6 +38,17 @@ def kube(plane):
 def kueue_crds(kube, data=None):
     """Serve Kueue's API inside the block: by upstream's CRDs if given the `data` folder, else by ours."""
     chosen = crds.read((data / "crds").glob("kueue.x-k8s.io_*.yaml")) if data else definitions()
+    try:
+        crds.install(kube, chosen)
+        yield chosen
+    finally:
+        crds.uninstall(kube, chosen)
+
+
+@contextmanager
+def spark_crds(kube, data=None):
+    """The same for Spark's API."""
+    chosen = crds.read((data / "crds").glob("*.spark.apache.org-v1.yaml")) if data else spark.definitions()
     try:
         crds.install(kube, chosen)
         yield chosen

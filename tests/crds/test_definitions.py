@@ -112,7 +112,7 @@ def test_unknown_fields_are_kept_and_two_controllers_can_each_apply_their_own_ch
 
 def test_the_command_prints_each_small_enough_for_the_annotation_of_kubectl_apply():
     printed = subprocess.run(
-        [sys.executable, "-m", "moorage", "crds"], capture_output=True, check=True
+        [sys.executable, "-m", "moorage", "crds", "kueue"], capture_output=True, check=True
     ).stdout
 
     assert list(yaml.safe_load_all(printed)) == definitions()

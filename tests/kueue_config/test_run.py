@@ -87,7 +87,7 @@ def test_missing_crds_are_named_with_the_way_to_install_them(plane, kube):
     try:
         assert refusal(plane, "scheduler", "kueue") == (
             "moorage: these CRDs are missing or do not serve v1beta2: cohorts.kueue.x-k8s.io; "
-            "install them with `moorage crds | kubectl apply -f -`"
+            "install them with `moorage crds kueue | kubectl apply -f -`"
         )
     finally:
         crds.uninstall(kube, present)

@@ -4,7 +4,6 @@ import shutil
 
 import pytest
 
-from moorage.kueue.crds import CRD
 from moorage.kueue.jobs import names
 from moorage.kueue.jobs.frameworks import JOB
 from moorage.lab import crds, manifests
@@ -12,6 +11,7 @@ from moorage.lab import kueue_manifests as make
 from moorage.lab.controlplane import ControlPlane
 from moorage.lab.controlplane.components import scheduler_command, start_kubelet
 from moorage.lab.kubelet import RUN_SECONDS, SIMULATED
+from moorage.model.crds import CRD
 from moorage.model.kinds import POD, Kind
 from moorage.model.kueue import ADMISSION_CHECK, CLUSTER_QUEUE, IN_USE, WORKLOAD
 from tests.e2e.harness import becomes

@@ -12,7 +12,7 @@ from tests.kueue_e2e.harness import KueueProcess, Queues
 
 
 def test_a_missing_crd_is_named_and_with_ours_a_workload_preempts_another(plane, kube, tmp_path, request):
-    printed = subprocess.run([*MOORAGE, "crds"], capture_output=True, check=True, timeout=60).stdout
+    printed = subprocess.run([*MOORAGE, "crds", "kueue"], capture_output=True, check=True, timeout=60).stdout
     *others, missing = definitions = list(yaml.safe_load_all(printed))
     request.addfinalizer(lambda: crds.uninstall(kube, definitions))
     crds.install(kube, others)
@@ -22,7 +22,7 @@ def test_a_missing_crd_is_named_and_with_ours_a_workload_preempts_another(plane,
         refused = subprocess.run(process.command, capture_output=True, text=True, timeout=60)
         assert refused.returncode == 2
         assert [it for it in definitions if it["metadata"]["name"] in refused.stderr] == [missing]
-        assert "moorage crds | kubectl apply" in refused.stderr
+        assert "moorage crds kueue | kubectl apply" in refused.stderr
 
         crds.install(kube, [missing])
         process.start()

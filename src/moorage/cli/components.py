@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -10,8 +11,8 @@ import msgspec
 
 from moorage.cli.errors import UsageError
 from moorage.cli.output import printable
-from moorage.model import kueue
 from moorage.model.controller import Controller
+from moorage.model.kinds import Kind
 from moorage.runtime.budget import Rate
 from moorage.runtime.client import ApiClient, ApiError
 from moorage.runtime.tuning import Backoff
@@ -19,6 +20,7 @@ from moorage.web.server import Face
 
 if TYPE_CHECKING:
     from moorage.kueue.settings import Settings
+    from moorage.spark.settings import Settings as SparkSettings
 
 log = logging.getLogger(__name__)
 
@@ -47,6 +49,14 @@ def kueue_part(settings: "Settings") -> Part:
     return Part((admission, jobs), face, admission.rate)
 
 
+def spark_part(settings: "SparkSettings") -> Part:
+    from moorage.spark.controller import Operator
+    from moorage.web.spark import SparkMetrics
+
+    operator = Operator(settings)
+    return Part((operator,), Face(lambda: True, SparkMetrics(operator)), lambda: (0, 0))
+
+
 def kueue_settings(file: Path | None) -> "Settings":
     from moorage.kueue.configuration import MAX_BYTES, ConfigurationError, read
     from moorage.kueue.settings import Settings
@@ -65,11 +75,15 @@ def kueue_settings(file: Path | None) -> "Settings":
     return settings
 
 
-async def require_kueue_api(client: ApiClient, stop: asyncio.Event) -> None:
+async def require_api(client: ApiClient, title: str, kinds: Sequence[Kind], stop: asyncio.Event) -> None:
     """Give up if a CRD is missing. An API server that cannot tell is waited for, as the watches do."""
     backoff, reported = Backoff(client.tuning), ""
+    group, _, version = kinds[0].api_version.partition("/")
     while not stop.is_set():
-        asking, stopping = asyncio.create_task(_served(client)), asyncio.create_task(stop.wait())
+        asking, stopping = (
+            asyncio.create_task(_served(client, kinds[0].api_version)),
+            asyncio.create_task(stop.wait()),
+        )
         await asyncio.wait([asking, stopping], return_when=asyncio.FIRST_COMPLETED)
         stopping.cancel()
         if asking.cancel():
@@ -78,14 +92,14 @@ async def require_kueue_api(client: ApiClient, stop: asyncio.Event) -> None:
             served = asking.result()
         except (ApiError, msgspec.DecodeError) as error:
             if str(error) != reported:
-                log.warning("cannot look for Kueue's CRDs, will retry: %s", reported := str(error))
+                log.warning("cannot look for %s's CRDs, will retry: %s", title, reported := str(error))
             with suppress(TimeoutError):
                 await asyncio.wait_for(stop.wait(), backoff.next())
             continue
-        if missing := [f"{kind.plural}.{kueue.GROUP}" for kind in kueue.KINDS if kind.plural not in served]:
+        if missing := [f"{kind.plural}.{group}" for kind in kinds if kind.plural not in served]:
             raise UsageError(
-                f"these CRDs are missing or do not serve {kueue.API_VERSION.partition('/')[2]}: "
-                f"{', '.join(missing)}; install them with `moorage crds | kubectl apply -f -`"
+                f"these CRDs are missing or do not serve {version}: "
+                f"{', '.join(missing)}; install them with `moorage crds {title.lower()} | kubectl apply -f -`"
             )
         return
 
@@ -98,10 +112,10 @@ class _Discovery(msgspec.Struct):
     resources: list[_Resource]
 
 
-async def _served(client: ApiClient) -> set[str]:
+async def _served(client: ApiClient, api_version: str) -> set[str]:
     """Ask discovery, which needs no permission."""
     try:
-        reply = await client.call("GET", f"/apis/{kueue.API_VERSION}")
+        reply = await client.call("GET", f"/apis/{api_version}")
     except ApiError as error:
         if error.status == 404:
             return set()

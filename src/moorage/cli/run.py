@@ -14,11 +14,13 @@ if TYPE_CHECKING:
     import asyncio
 
     from moorage.cli.components import Part
+    from moorage.spark.settings import Settings
 
 
 class Component(StrEnum):
     SCHEDULER = "scheduler"
     KUEUE = "kueue"
+    SPARK = "spark"
 
 
 def command(
@@ -30,20 +32,36 @@ def command(
     kueue_config: Annotated[
         Path | None, typer.Option(metavar="F", help="Kueue's Configuration, or a ConfigMap that holds it.")
     ] = None,
+    spark_namespace: Annotated[
+        list[str] | None, typer.Option(metavar="NS", help="Serve Spark resources only here. May be repeated.")
+    ] = None,
+    spark_operator_name: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The value of the label spark.operator/name.")
+    ] = None,
+    spark_require_queue: Annotated[
+        bool, typer.Option("--spark-require-queue", help="Start no Spark resource that names no LocalQueue.")
+    ] = False,
+    no_spark_kueue: Annotated[
+        bool, typer.Option("--no-spark-kueue", help="Start Spark resources without asking Kueue.")
+    ] = False,
     listen: Listen = DEFAULT_LISTEN,
     no_leader_elect: Annotated[
         bool, typer.Option("--no-leader-elect", help="Say that this is the only replica.")
     ] = False,
 ) -> None:
-    """Run the scheduler, Kueue's admission or both against a cluster, until SIGTERM or Ctrl-C."""
+    """Run the scheduler, Kueue's admission or the Spark operator on a cluster, until SIGTERM or Ctrl-C."""
     import logging
 
-    from moorage.cli.components import kueue_part, kueue_settings, scheduler_part
+    from moorage.cli.components import kueue_part, kueue_settings, scheduler_part, spark_part
     from moorage.runtime.logs import configure_logging
     from moorage.runtime.process import run_until_signalled
 
-    if not re.fullmatch(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", namespace):
-        raise UsageError(f"{namespace!r} is not a namespace name")
+    for name in (namespace, *(spark_namespace or ())):
+        if not re.fullmatch(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", name):
+            raise UsageError(f"{name!r} is not a namespace name")
+    spark_flags = (spark_namespace, spark_operator_name is not None, spark_require_queue, no_spark_kueue)
+    if any(spark_flags) and Component.SPARK not in components:
+        raise UsageError("the options for Spark need the component spark")
     if kueue_config is not None and Component.KUEUE not in components:
         raise UsageError("--kueue-config needs the component kueue")
     address = parse_listen(listen)
@@ -58,7 +76,23 @@ def command(
                 "clientConnection is passed over: the scheduler's kubernetes.qps limits the whole process"
             )
         parts[Component.KUEUE] = kueue_part(settings)
+    if Component.SPARK in components:
+        chosen = _spark_settings(
+            spark_namespace or [], spark_operator_name, not no_spark_kueue, spark_require_queue
+        )
+        parts[Component.SPARK] = spark_part(chosen)
     run_until_signalled(lambda stop: _run(parts, kubeconfig, namespace, address, no_leader_elect, stop))
+
+
+def _spark_settings(namespaces: list[str], name: str | None, kueue: bool, require_queue: bool) -> "Settings":
+    from moorage.spark.settings import Settings
+
+    if require_queue and not kueue:
+        raise UsageError("--spark-require-queue and --no-spark-kueue exclude each other")
+    name = Settings().operator_name if name is None else name
+    if not re.fullmatch(r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?", name):
+        raise UsageError(f"--spark-operator-name {name!r} cannot be a label's value")
+    return Settings(name, tuple(dict.fromkeys(namespaces)), kueue, require_queue)
 
 
 async def _run(
@@ -74,7 +108,8 @@ async def _run(
     import os
     from contextlib import AsyncExitStack
 
-    from moorage.cli.components import require_kueue_api
+    from moorage.cli.components import require_api
+    from moorage.model import kueue
     from moorage.runtime.client import ApiClient
     from moorage.runtime.credentials import CredentialsError, load_credentials
     from moorage.runtime.runner import Runner
@@ -86,7 +121,7 @@ async def _run(
     except CredentialsError as error:
         raise UsageError(str(error)) from None
     controllers = [controller for part in parts.values() for controller in part.controllers]
-    rate = (parts.get(Component.SCHEDULER) or parts[Component.KUEUE]).rate
+    rate = next(iter(parts.values())).rate
     async with AsyncExitStack() as stack:
         client = await stack.enter_async_context(ApiClient(credentials))
         runner = Runner(client, controllers, rate)
@@ -103,7 +138,11 @@ async def _run(
         if not alone:
             log.info("there is no leader election: run one replica")
         if Component.KUEUE in parts:
-            await require_kueue_api(client, stop)
+            await require_api(client, "Kueue", kueue.KINDS, stop)
+        if Component.SPARK in parts:
+            from moorage.spark.api import KINDS
+
+            await require_api(client, "Spark", KINDS, stop)
         # Imported code is never garbage, so spare the collector from walking it.
         gc.freeze()
         await runner.run(stop)

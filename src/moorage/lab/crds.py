@@ -6,9 +6,9 @@ from pathlib import Path
 
 import yaml
 
-from moorage.kueue.crds import CRD
 from moorage.lab.kube import Kube, KubeError
 from moorage.model.commands import Json
+from moorage.model.crds import CRD
 from moorage.model.kinds import Kind
 
 _PATIENCE_SECONDS = 60

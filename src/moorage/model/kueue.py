@@ -14,6 +14,10 @@ from moorage.model.objects import LabelSelector, Object, Taint, Wire
 GROUP = "kueue.x-k8s.io"
 API_VERSION = f"{GROUP}/v1beta2"
 IN_USE = f"{GROUP}/resource-in-use"
+# The labels of a job.
+QUEUE_LABEL = f"{GROUP}/queue-name"
+PRIORITY_LABEL = f"{GROUP}/priority-class"
+MAX_SECONDS_LABEL = f"{GROUP}/max-exec-time-seconds"
 
 Quantity = int | str
 StopPolicy = Literal["None", "Hold", "HoldAndDrain"]

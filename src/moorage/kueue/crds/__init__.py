@@ -1,11 +1,12 @@
 """Our own CustomResourceDefinitions for Kueue's API, generated from the model's types."""
 
-from moorage.kueue.crds.schema import schema_of
+from moorage.kueue.crds.limits import LIMITS, REQUIRED
+from moorage.kueue.crds.outlines import OUTLINES
+from moorage.kueue.crds.rules import RULES
 from moorage.model import kueue
 from moorage.model.commands import Json
+from moorage.model.crds import Refinements, column, definition, schema_of
 from moorage.model.kinds import Kind
-
-CRD = Kind("CustomResourceDefinition", "apiextensions.k8s.io/v1", "customresourcedefinitions")
 
 _NAMESPACED = (kueue.LOCAL_QUEUE, kueue.WORKLOAD)
 _SHORT_NAMES = {
@@ -17,32 +18,26 @@ _SHORT_NAMES = {
     kueue.WORKLOAD: ["kwl", "kueueworkload", "kueueworkloads"],
     kueue.WORKLOAD_PRIORITY_CLASS: ["wpc"],
 }
-
-
-def _column(name: str, path: str, type_: str = "string", *, wide: bool = False) -> Json:
-    return {"name": name, "jsonPath": path, "type": type_, **({"priority": 1} if wide else {})}
-
-
 _COLUMNS = {
     kueue.CLUSTER_QUEUE: [
-        _column("Cohort", ".spec.cohortName"),
-        _column("Strategy", ".spec.queueingStrategy", wide=True),
-        _column("Pending Workloads", ".status.pendingWorkloads", "integer"),
-        _column("Admitted Workloads", ".status.admittedWorkloads", "integer", wide=True),
+        column("Cohort", ".spec.cohortName"),
+        column("Strategy", ".spec.queueingStrategy", wide=True),
+        column("Pending Workloads", ".status.pendingWorkloads", "integer"),
+        column("Admitted Workloads", ".status.admittedWorkloads", "integer", wide=True),
     ],
     kueue.LOCAL_QUEUE: [
-        _column("ClusterQueue", ".spec.clusterQueue"),
-        _column("Pending Workloads", ".status.pendingWorkloads", "integer"),
-        _column("Admitted Workloads", ".status.admittedWorkloads", "integer"),
+        column("ClusterQueue", ".spec.clusterQueue"),
+        column("Pending Workloads", ".status.pendingWorkloads", "integer"),
+        column("Admitted Workloads", ".status.admittedWorkloads", "integer"),
     ],
     kueue.WORKLOAD: [
-        _column("Queue", ".spec.queueName"),
-        _column("Reserved in", ".status.admission.clusterQueue"),
-        _column("Admitted", ".status.conditions[?(@.type=='Admitted')].status"),
-        _column("Finished", ".status.conditions[?(@.type=='Finished')].status"),
-        _column("Age", ".metadata.creationTimestamp", "date"),
+        column("Queue", ".spec.queueName"),
+        column("Reserved in", ".status.admission.clusterQueue"),
+        column("Admitted", ".status.conditions[?(@.type=='Admitted')].status"),
+        column("Finished", ".status.conditions[?(@.type=='Finished')].status"),
+        column("Age", ".metadata.creationTimestamp", "date"),
     ],
-    kueue.WORKLOAD_PRIORITY_CLASS: [_column("Value", ".value", "integer")],
+    kueue.WORKLOAD_PRIORITY_CLASS: [column("Value", ".value", "integer")],
 }
 
 
@@ -51,8 +46,8 @@ def definitions() -> list[Json]:
 
 
 def _definition(kind: Kind) -> Json:
-    group, _, name = kind.api_version.partition("/")
-    schema = schema_of(kind.struct)
+    name = kind.api_version.partition("/")[2]
+    schema = schema_of(kind.struct, Refinements(LIMITS, REQUIRED, OUTLINES, RULES))
     version: Json = {"name": name, "served": True, "storage": True}
     if "status" in schema["properties"]:
         version["subresources"] = {"status": {}}
@@ -60,20 +55,5 @@ def _definition(kind: Kind) -> Json:
         version["additionalPrinterColumns"] = _COLUMNS[kind]
     if kind is kueue.WORKLOAD:
         version["selectableFields"] = [{"jsonPath": ".status.admission.clusterQueue"}]
-    return {
-        "apiVersion": CRD.api_version,
-        "kind": CRD.name,
-        "metadata": {"name": f"{kind.plural}.{group}"},
-        "spec": {
-            "group": group,
-            "scope": "Namespaced" if kind in _NAMESPACED else "Cluster",
-            "names": {
-                "kind": kind.name,
-                "listKind": f"{kind.name}List",
-                "plural": kind.plural,
-                "singular": kind.name.lower(),
-                "shortNames": _SHORT_NAMES[kind],
-            },
-            "versions": [{**version, "schema": {"openAPIV3Schema": schema}}],
-        },
-    }
+    version["schema"] = {"openAPIV3Schema": schema}
+    return definition(kind, [version], _SHORT_NAMES[kind], namespaced=kind in _NAMESPACED)

@@ -49,8 +49,8 @@ class Jobs:
         self._world = world = Surroundings(settings)
         self._tables: dict[Kind, dict[str, Any]] = {
             RESOURCE_FLAVOR: world.flavors,
-            WORKLOAD_PRIORITY_CLASS: world.workload_classes,
-            PRIORITY_CLASS: world.pod_classes,
+            WORKLOAD_PRIORITY_CLASS: world.priorities.workload_classes,
+            PRIORITY_CLASS: world.priorities.pod_classes,
         }
         self._units = Units([*self._frameworks, *([POD] if pods else [])])
         self._carrier = Carrier(self._units.stale)

@@ -3,12 +3,12 @@
 from hashlib import sha1
 
 from moorage.model.kinds import Kind
-from moorage.model.kueue import GROUP
+from moorage.model.kueue import GROUP, MAX_SECONDS_LABEL, PRIORITY_LABEL, QUEUE_LABEL
 from moorage.model.objects import Metadata
 
-QUEUE = f"{GROUP}/queue-name"
-PRIORITY_CLASS = f"{GROUP}/priority-class"
-MAX_SECONDS = f"{GROUP}/max-exec-time-seconds"
+QUEUE = QUEUE_LABEL
+PRIORITY_CLASS = PRIORITY_LABEL
+MAX_SECONDS = MAX_SECONDS_LABEL
 JOB_UID = f"{GROUP}/job-uid"
 MIN_PARALLELISM = f"{GROUP}/job-min-parallelism"
 PREBUILT = f"{GROUP}/prebuilt-workload-name"

@@ -3,8 +3,9 @@
 from moorage.kueue.jobs import names
 from moorage.kueue.jobs.plans import CANNOT_COMPOSE, BlockedError
 from moorage.kueue.settings import Settings
-from moorage.model.kueue import PriorityClassRef, ResourceFlavor, WorkloadPriorityClass
-from moorage.model.objects import Metadata, PriorityClass
+from moorage.model.kueue import PriorityClassRef, ResourceFlavor
+from moorage.model.objects import Metadata
+from moorage.model.priority import MissingClassError, Priorities
 from moorage.model.selectors import matches, requirements_of
 
 
@@ -13,8 +14,7 @@ class Surroundings:
         self.settings = settings
         self.started: float | None = None
         self.flavors: dict[str, ResourceFlavor] = {}
-        self.workload_classes: dict[str, WorkloadPriorityClass] = {}
-        self.pod_classes: dict[str, PriorityClass] = {}
+        self.priorities = Priorities()
         self.namespaces: dict[str, dict[str, str]] = {}
         # By namespace, when its LocalQueue named `default` was created.
         self.default_queues: dict[str, float] = {}
@@ -41,19 +41,13 @@ class Surroundings:
         return "" if self.settings.manage_jobs_without_queue_name else None
 
     def priority(self, job: Metadata, pod_class: str) -> tuple[int, PriorityClassRef | None]:
-        if name := job.labels.get(names.PRIORITY_CLASS):
-            if name not in self.workload_classes:
-                message = f"WorkloadPriorityClass {name} does not exist"
-                raise BlockedError("WorkloadPriorityClassNotFound", message)
-            ref = PriorityClassRef("kueue.x-k8s.io", "WorkloadPriorityClass", name)
-            return self.workload_classes[name].value, ref
-        defaults = ((it.value, name) for name, it in self.pod_classes.items() if it.global_default)
-        name = pod_class or min(defaults, default=(0, ""))[1]
-        if not name:
-            return 0, None
-        if name not in self.pod_classes:
-            raise BlockedError(CANNOT_COMPOSE, f"PriorityClass {name} does not exist")
-        return self.pod_classes[name].value, PriorityClassRef("scheduling.k8s.io", "PriorityClass", name)
+        label = job.labels.get(names.PRIORITY_CLASS)
+        try:
+            return self.priorities.of(label, pod_class)
+        except MissingClassError as error:
+            raise BlockedError(
+                "WorkloadPriorityClassNotFound" if label else CANNOT_COMPOSE, str(error)
+            ) from None
 
 
 def created(metadata: Metadata) -> float:
