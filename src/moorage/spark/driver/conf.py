@@ -34,8 +34,10 @@ class Conf:
 
     def under(self, prefix: str) -> dict[str, str]:
         """Return the settings that begin with `prefix`, without it, in order of name."""
-        found = [(key[len(prefix) :], value) for key, value in self.values.items() if key.startswith(prefix)]
-        return dict(sorted(found))
+        # Most prefixes match nothing, and one search of all the names is far quicker than a loop.
+        if prefix not in "".join(self.values):
+            return {}
+        return under(self.values, prefix)
 
     def text(self, key: str, default: str = "") -> str:
         value = self.values.get(key)
@@ -105,6 +107,10 @@ class Conf:
 
     def _bad(self, key: str, expected: str) -> SpecError:
         return SpecError(f"{key} is {shown(self.values[key])}, but must be {expected}")
+
+
+def under(values: dict[str, str], prefix: str) -> dict[str, str]:
+    return {key[len(prefix) :]: values[key] for key in sorted(values) if key.startswith(prefix)}
 
 
 def split(text: str) -> list[str]:

@@ -58,7 +58,7 @@ def count(app: SparkApplication, conf: Conf) -> Counts:
 
 
 def executor_placement(placement: Placement, driver: Role, executor: Role) -> PodSetUpdate | None:
-    """Executors with no pod set have no flavor. They follow the driver unless they have needs of their own."""
+    """Executors with no pod set have no flavor. They follow the driver unless their needs differ."""
     if names.EXECUTOR in placement or names.DRIVER not in placement:
         return placement.get(names.EXECUTOR)
     ours, theirs = executor.sized["spec"], driver.sized["spec"]

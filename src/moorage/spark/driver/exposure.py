@@ -27,7 +27,7 @@ class _Port(Wire, frozen=True):
 
 class _ServiceSpec(Wire, frozen=True):
     ports: tuple[_Port, ...] = ()
-    selector: dict[str, str] = {}
+    selector: dict[str, str] | None = None
 
 
 class _FrontSpec(Wire, frozen=True):

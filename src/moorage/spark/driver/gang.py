@@ -74,7 +74,7 @@ def _annotation(pod: PodTemplate, key: str) -> str:
 
 
 def _application(pod: PodTemplate) -> str:
-    """Return the id that the scheduler files the pod under, unless it is Spark's own, which both roles share."""
+    """Return the id of the pod's application, by the scheduler's precedence."""
     labels: dict[str, str] = pod["metadata"]["labels"]
     return (
         labels.get(_APP_ID)
@@ -96,7 +96,7 @@ def _group(role: str, pod: PodTemplate, members: int) -> Json:
 
 
 def _parameters(app: Application) -> str:
-    """Hard, since a Soft gang that times out lets its driver start alone. The operator's timeout comes first."""
+    """A Soft gang that timed out would let its driver start alone. The operator's timeout strikes first."""
     millis = app.resource.spec.application_tolerations.application_timeout_config.driver_start_timeout_millis
     seconds = max(_LEAST_TIMEOUT_SECONDS, -(-millis // 1000)) if millis > 0 else _NO_TIMEOUT_SECONDS
     return f"gangSchedulingStyle=Hard placeholderTimeoutInSeconds={seconds}"

@@ -13,7 +13,7 @@ from moorage.spark.settings import Settings
 
 
 def pod_sets(app: SparkApplication) -> list[PodSet]:
-    """They are the same for every attempt. Raises SpecError, also for whatever could not start once admitted."""
+    """The same for every attempt. Raises SpecError, also for what could not start once admitted."""
     with bounded_depth():
         check_routes(app)
         application = read(app, 0, Settings())

@@ -28,8 +28,8 @@ _KEPT_METADATA = ("labels", "annotations", "finalizers")
 class _Metadata(Wire, frozen=True):
     name: str = ""
     namespace: str = ""
-    labels: dict[str, str] = {}
-    annotations: dict[str, str] = {}
+    labels: dict[str, str] | None = None
+    annotations: dict[str, str] | None = None
     finalizers: tuple[str, ...] = ()
 
 
@@ -38,8 +38,8 @@ class _Named(Wire, frozen=True):
 
 
 class _Resources(Wire, frozen=True):
-    requests: _Quantities = {}
-    limits: _Quantities = {}
+    requests: _Quantities | None = None
+    limits: _Quantities | None = None
 
 
 class _Mount(_Named, frozen=True):
@@ -87,8 +87,8 @@ class _Spec(Wire, frozen=True):
     image_pull_secrets: tuple[_Named, ...] = ()
     host_aliases: tuple[_HostAlias, ...] = ()
     resources: _Resources | None = None
-    overhead: _Quantities = {}
-    node_selector: dict[str, str] = {}
+    overhead: _Quantities | None = None
+    node_selector: dict[str, str] | None = None
     tolerations: tuple[Toleration, ...] = ()
     affinity: Affinity | None = None
     topology_spread_constraints: tuple[dict[str, Any], ...] = ()

@@ -3,12 +3,14 @@
 from hashlib import sha256
 from uuid import UUID
 
+from msgspec import Struct
+
 from moorage.model.commands import Json
 from moorage.spark import names
 from moorage.spark.blueprint import VOLUME_CLAIM, SpecError
 from moorage.spark.driver.application import Application
 from moorage.spark.driver.checks import check_distinct, object_name, quantity, short_name, shown
-from moorage.spark.driver.conf import K8S, Conf
+from moorage.spark.driver.conf import K8S, Conf, under
 from moorage.spark.driver.draft import Draft
 
 _CLAIM = "persistentVolumeClaim"
@@ -24,57 +26,31 @@ _OPTIONS = {
 _MOUNT = ("mount.path", "mount.readOnly", "mount.subPath", "mount.subPathExpr")
 
 
-class _Volume:
+class Volume(Struct, frozen=True):
     """The settings under `spark.kubernetes.<role>.volumes.<type>.<name>.`."""
 
-    def __init__(self, conf: Conf, role: str, kind: str, name: str) -> None:
-        self.kind, self.name = kind, name
-        self.prefix = prefix = f"{K8S}{role}.volumes.{kind}.{name}."
-        if kind not in _OPTIONS:
-            raise SpecError(f"{shown(prefix + '*')} has a type that is none of {', '.join(_OPTIONS)}")
-        short_name(name, f"a volume's name under {K8S}{role}.volumes.{kind}")
-        required, optional = _OPTIONS[kind]
-        given = conf.under(prefix)
-        for key in ("mount.path", *(f"options.{option}" for option in required)):
-            if not given.get(key):
-                raise SpecError(f"{prefix}{key} is missing")
-        known = (*_MOUNT, *(f"options.{option}" for option in required + optional))
-        for key in given:
-            if key not in known and not (kind == _CLAIM and key.startswith(("label.", "annotation."))):
-                conf.warn(f"{shown(prefix + key)} has no effect: Spark has no such option")
+    kind: str
+    name: str
+    prefix: str
+    given: dict[str, str]
+    options: dict[str, str]
+    mount: Json
 
-        self.path = given["mount.path"]
-        self.options = {
-            key: value for key in required + optional if (value := given.get(f"options.{key}")) is not None
-        }
-        self.mount: Json = {
-            key: given[f"mount.{key}"] for key in ("subPath", "subPathExpr") if f"mount.{key}" in given
-        }
-        if len(self.mount) > 1:
-            raise SpecError(f"{prefix}mount.subPath and subPathExpr cannot both be set")
-        if conf.flag(prefix + "mount.readOnly"):
-            self.mount["readOnly"] = True
-        size = self.options.get("sizeLimit")
-        if size is not None and quantity(size, prefix + "options.sizeLimit") < 1024 and size.isdigit():
-            raise SpecError(f"{prefix}options.sizeLimit is {size} bytes: give it a unit, as in {size}Gi")
-        self.makes_claim = "storageClass" in self.options and size is not None
-        if _ON_DEMAND in self.options.get("claimName", "") and not self.makes_claim:
-            raise SpecError(
-                f"{prefix}options.storageClass and sizeLimit are both needed for an OnDemand claim"
-            )
-        if kind == _CLAIM and not self.makes_claim and len(self.options) > 1:
-            conf.warn(f"{prefix}options.storageClass and sizeLimit have no effect unless both are set")
+    @property
+    def makes_claim(self) -> bool:
+        return "storageClass" in self.options and "sizeLimit" in self.options
 
 
-def read_volumes(conf: Conf, role: str) -> list[_Volume]:
-    found = {}
-    for key in conf.under(f"{K8S}{role}.volumes."):
-        kind, name, *_ = *key.split("."), ""
-        if (kind, name) not in found:
-            found[kind, name] = _Volume(conf, role, kind, name)
-    check_distinct((each.name for each in found.values()), f"under {K8S}{role}.volumes, the name")
-    check_distinct((each.path for each in found.values()), f"under {K8S}{role}.volumes, the mount path")
-    return list(found.values())
+def read_volumes(conf: Conf, role: str) -> list[Volume]:
+    root = f"{K8S}{role}.volumes"
+    groups: dict[tuple[str, str], dict[str, str]] = {}
+    for key, value in conf.under(root + ".").items():
+        kind, name, option, *_ = *key.split(".", 2), "", ""
+        groups.setdefault((kind, name), {})[option] = value
+    found = [_read(conf, root, kind, name, given) for (kind, name), given in groups.items()]
+    check_distinct((each.name for each in found), f"under {root}, the name")
+    check_distinct((each.given["mount.path"] for each in found), f"under {root}, the mount path")
+    return found
 
 
 def add_volumes(app: Application, draft: Draft) -> None:
@@ -87,7 +63,7 @@ def add_volumes(app: Application, draft: Draft) -> None:
                 source["readOnly"] = True
             if volume.makes_claim:
                 draft.add(VOLUME_CLAIM, claim, _claim(app, volume))
-        draft.mount(volume.name, volume.path, {volume.kind: source}, **volume.mount)
+        draft.mount(volume.name, volume.given["mount.path"], {volume.kind: source}, **volume.mount)
 
 
 def add_local_dirs(app: Application, draft: Draft) -> None:
@@ -104,12 +80,39 @@ def add_local_dirs(app: Application, draft: Draft) -> None:
     draft.set_env({"SPARK_LOCAL_DIRS": ",".join(paths)})
 
 
-def _claim(app: Application, volume: _Volume) -> Json:
-    conf = app.conf
-    metadata = {"labels": conf.under(volume.prefix + "label.") | {names.APP_ID: app.id}}
-    if annotations := conf.under(volume.prefix + "annotation."):
+def _read(conf: Conf, root: str, kind: str, name: str, given: dict[str, str]) -> Volume:
+    if kind not in _OPTIONS:
+        raise SpecError(f"the type {shown(kind)} under {root} is none of {', '.join(_OPTIONS)}")
+    prefix = f"{root}.{kind}.{short_name(name, f'a name under {root}.{kind}')}."
+    required, optional = ([f"options.{option}" for option in each] for each in _OPTIONS[kind])
+    for key in ("mount.path", *required):
+        if not given.get(key):
+            raise SpecError(f"{prefix}{key} is missing")
+    known = (*_MOUNT, *required, *optional)
+    for key in given:
+        if key not in known and not (kind == _CLAIM and key.startswith(("label.", "annotation."))):
+            conf.warn(f"{shown(prefix + key)} has no effect: Spark has no such option")
+
+    options = under({key: given[key] for key in known if key in given}, "options.")
+    size = options.get("sizeLimit")
+    if size is not None and quantity(size, prefix + "options.sizeLimit") < 1024 and size.isdigit():
+        raise SpecError(f"{prefix}options.sizeLimit is {size} bytes: give it a unit, as in {size}Gi")
+    mount: Json = {key: path for key in ("subPath", "subPathExpr") if (path := given.get(f"mount.{key}"))}
+    if len(mount) > 1:
+        raise SpecError(f"{prefix}mount.subPath and subPathExpr cannot both be set")
+    if conf.flag(prefix + "mount.readOnly"):
+        mount["readOnly"] = True
+    volume = Volume(kind, name, prefix, given, options, mount)
+    if kind == _CLAIM and not volume.makes_claim and (len(options) > 1 or _ON_DEMAND in options["claimName"]):
+        conf.warn(f"No claim is made for {prefix[:-1]}: that needs both options.storageClass and sizeLimit")
+    return volume
+
+
+def _claim(app: Application, volume: Volume) -> Json:
+    metadata = {"labels": under(volume.given, "label.") | {names.APP_ID: app.id}}
+    if annotations := under(volume.given, "annotation."):
         metadata["annotations"] = annotations
-    legacy = conf.flag(K8S + "legacy.useReadWriteOnceAccessMode")
+    legacy = app.conf.flag(K8S + "legacy.useReadWriteOnceAccessMode")
     spec = {
         "storageClassName": volume.options["storageClass"],
         "accessModes": ["ReadWriteOnce" if legacy else "ReadWriteOncePod"],
