@@ -41,6 +41,7 @@ def read_program(spec: ApplicationSpec, conf: Conf) -> Program:
             conf.warn("Only the first of spec.sparkRFiles is used: list the others in spark.files")
     else:
         used, program = "", Program("java", spec.main_class, "spark-internal")
+        conf.values.setdefault("spark.jars", "")
         if not spec.main_class:
             conf.warn("Nothing says what to run: set spec.mainClass, jars, pyFiles or sparkRFiles")
     conf.values.setdefault(_PY_FILES, "")
