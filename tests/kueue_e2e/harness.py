@@ -16,7 +16,7 @@ from moorage.model.kueue import CLUSTER_QUEUE, WORKLOAD
 from moorage.model.workloads import released
 from tests.e2e.harness import RUN
 from tests.fixtures import eventually
-from tests.kueue_e2e.rbac import service_account_token
+from tests.kueue_e2e.rbac import RULES, service_account_token
 
 LONG_AGO = "2020-01-01T00:00:00Z"
 _TABLE = {"Accept": "application/json;as=Table;g=meta.k8s.io;v=v1"}
@@ -27,11 +27,16 @@ _TROUBLE = re.compile(r"Traceback|HTTP \d{3}|UpdateFailure|Unreadable")
 class KueueProcess:
     """It runs under its own service account. Tests share it, so each uses names of its own."""
 
-    def __init__(self, plane, kube, folder):
+    component, rules = "kueue", RULES
+
+    def __init__(self, plane, kube, folder, *options):
+        """`plane` may be a proxy."""
         config = yaml.safe_load(plane.kubeconfig.read_text())
-        config["users"][0]["user"] = {"token": service_account_token(kube)}
+        config["users"][0]["user"] = {
+            "token": service_account_token(kube, f"moorage-{self.component}", self.rules)
+        }
         kubeconfig = write_private(folder / "kubeconfig", yaml.safe_dump(config).encode())
-        self.command = [*RUN, "kueue", "--kubeconfig", kubeconfig, "--listen", "127.0.0.1:0"]
+        self.command = [*RUN, self.component, "--kubeconfig", kubeconfig, "--listen", "127.0.0.1:0", *options]
         self._folder = folder
         self._runs = []
         self._judged = 0
@@ -43,7 +48,7 @@ class KueueProcess:
         self.kill()
 
     def start(self):
-        process = Process("kueue", self.command, self._folder / f"kueue-{len(self._runs)}.log")
+        process = Process(self.component, self.command, self._folder / f"run-{len(self._runs)}.log")
         self._runs.append(process)
 
         def ready():

@@ -2,8 +2,7 @@
 
 from moorage.model.kueue import GROUP
 
-ACCOUNT = "moorage-kueue"
-_READ = ["list", "watch"]
+READ = ["list", "watch"]
 _SUSPENDABLE = {
     "batch": ["jobs"],
     "jobset.x-k8s.io": ["jobsets"],
@@ -22,19 +21,19 @@ _UNSERVED = {
 }
 
 
-def _rule(group, resources, verbs):
+def rule(group, resources, verbs):
     return {"apiGroups": [group], "resources": resources, "verbs": verbs}
 
 
 RULES = [
-    _rule("", ["namespaces", "limitranges"], _READ),
-    _rule("node.k8s.io", ["runtimeclasses"], _READ),
-    _rule("scheduling.k8s.io", ["priorityclasses"], _READ),
-    _rule("events.k8s.io", ["events"], ["create", "patch"]),
-    _rule(GROUP, ["cohorts", "localqueues", "workloadpriorityclasses"], _READ),
-    _rule(GROUP, ["admissionchecks", "clusterqueues", "resourceflavors"], [*_READ, "patch"]),
-    _rule(GROUP, ["workloads"], [*_READ, "get", "create", "patch", "delete"]),
-    _rule(
+    rule("", ["namespaces", "limitranges"], READ),
+    rule("node.k8s.io", ["runtimeclasses"], READ),
+    rule("scheduling.k8s.io", ["priorityclasses"], READ),
+    rule("events.k8s.io", ["events"], ["create", "patch"]),
+    rule(GROUP, ["cohorts", "localqueues", "workloadpriorityclasses"], READ),
+    rule(GROUP, ["admissionchecks", "clusterqueues", "resourceflavors"], [*READ, "patch"]),
+    rule(GROUP, ["workloads"], [*READ, "get", "create", "patch", "delete"]),
+    rule(
         GROUP,
         [
             f"{each}/status"
@@ -42,22 +41,22 @@ RULES = [
         ],
         ["patch"],
     ),
-    _rule("", ["pods"], [*_READ, "get", "patch", "delete"]),
-    _rule("batch", ["jobs/status"], ["patch"]),
-    *(_rule(group, kinds, [*_READ, "get", "patch"]) for group, kinds in _SUSPENDABLE.items()),
-    *(_rule(group, kinds, _READ) for group, kinds in _UNSERVED.items()),
+    rule("", ["pods"], [*READ, "get", "patch", "delete"]),
+    rule("batch", ["jobs/status"], ["patch"]),
+    *(rule(group, kinds, [*READ, "get", "patch"]) for group, kinds in _SUSPENDABLE.items()),
+    *(rule(group, kinds, READ) for group, kinds in _UNSERVED.items()),
 ]
 
 
-def service_account_token(kube):
-    metadata = {"name": ACCOUNT, "namespace": "default"}
-    head = {"apiVersion": "rbac.authorization.k8s.io/v1", "metadata": {"name": ACCOUNT}}
+def service_account_token(kube, account, rules):
+    metadata = {"name": account, "namespace": "default"}
+    head = {"apiVersion": "rbac.authorization.k8s.io/v1", "metadata": {"name": account}}
     binding = {
         "subjects": [{"kind": "ServiceAccount", **metadata}],
-        "roleRef": {"kind": "ClusterRole", "name": ACCOUNT},
+        "roleRef": {"kind": "ClusterRole", "name": account},
     }
     kube.ensure({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata})
-    kube.ensure(head | {"kind": "ClusterRole", "rules": RULES})
+    kube.ensure(head | {"kind": "ClusterRole", "rules": rules})
     kube.ensure(head | {"kind": "ClusterRoleBinding", **binding})
-    path = f"/api/v1/namespaces/default/serviceaccounts/{ACCOUNT}/token"
+    path = f"/api/v1/namespaces/default/serviceaccounts/{account}/token"
     return kube.request("POST", path, {"spec": {"expirationSeconds": 86400}})["status"]["token"]

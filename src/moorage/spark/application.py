@@ -134,6 +134,7 @@ def _release(turn: Turn, app: SparkApplication, since: float | None = None) -> E
         return step
     if turn.summary == "SchedulingFailure":
         # Until there was a driver to own them, they were the application's.
-        named = (each.name for each in app.spec.config_map_specs if each.name and "/" not in each.name)
-        yield from stopping.remove_owned(turn, [(CONFIG_MAP, name) for name in named])
+        yield from stopping.remove_owned(
+            turn, [(CONFIG_MAP, each.name) for each in app.spec.config_map_specs]
+        )
     return queueing.let_go(turn)

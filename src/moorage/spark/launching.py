@@ -103,7 +103,7 @@ def _ensure(
 
 def _failure(turn: Turn, piece: Piece, status: int, message: str) -> Exception:
     what = f"{piece.kind.name} {piece.name}"
-    if status == 404 and "." in piece.kind.api_version and "could not find the requested resource" in message:
+    if status == 404 and "." in piece.kind.api_version and not message.startswith("namespaces "):
         crd = f"{piece.kind.plural}.{piece.kind.api_version.partition('/')[0]}"
         return SpecError(f"{what} cannot be created, because the CRD {crd} is not installed")
     turn.notes.refusals += status == 403

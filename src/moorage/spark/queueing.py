@@ -160,7 +160,9 @@ def _create(turn: Turn) -> Errand[Next | None]:
             _OFF, f"It starts unqueued, because the cluster has no Workload CRD that serves {API_VERSION}"
         )
         return None
-    if outcome.status in (400, 403, 404, 413, 422):
+    if outcome.status in (400, 413, 422):
+        raise SpecError(f"Its Workload cannot be created: {outcome.message}")
+    if outcome.status in (403, 404):
         raise HeldError(REQUEST_FAILED, f"Its Workload cannot be created: {outcome.message}", poll=True)
     raise RetryError(outcome.message)
 

@@ -5,6 +5,7 @@ to happen next. So they read in order, and still do no I/O. A turn may read, cre
 write to the resource or its Workload is its last act, and is tied to the version that the turn began with.
 """
 
+import re
 from collections.abc import Generator
 from math import inf
 from typing import TypeVar
@@ -30,6 +31,7 @@ Errand = Generator[Request, Outcome, T]
 # How soon to look again at something that no watch of ours may show.
 POLL_SECONDS = 10.0
 _MESSAGE_SECONDS = 2.0
+_is_name = re.compile(r"[a-z0-9][-a-z0-9.]{0,252}").fullmatch
 
 
 class RetryError(Exception):
@@ -82,6 +84,9 @@ class Turn:
         return owner_reference(self.form.kind, self.meta.name, self.meta.uid)
 
     def read(self, kind: Kind, name: str) -> Errand[Object | None]:
+        """A name comes from the spec, and may be one that nothing can have."""
+        if not _is_name(name):
+            return None
         outcome = yield Read(Ref(kind, self.meta.namespace, name))
         if outcome.reply is None and outcome.status != 404:
             raise RetryError(outcome.message)
