@@ -18,7 +18,7 @@ JAVA = binaries.Bundle(
     versions=f"Java {OLDEST_JAVA}",
     specs=(f"openjdk={OLDEST_JAVA}",),
     programs=("java",),
-    way_out=f"To use your own, put Java {OLDEST_JAVA} or later on PATH or name it in JAVA_HOME.",
+    way_out=f"To use your own, put JDK {OLDEST_JAVA} or later on PATH or name it in JAVA_HOME.",
 )
 
 
@@ -42,9 +42,10 @@ def installed_spark():
 
 
 def find_java():
-    """Return the home of a Java that is new enough, from JAVA_HOME or else PATH."""
-    for folders in (os.path.join(os.environ.get("JAVA_HOME", ""), "bin"), None):
-        if (java := shutil.which("java", path=folders)) and (home := home_if_usable(java)):
+    """Return the home of a JDK that is new enough, from JAVA_HOME or else PATH."""
+    named = os.environ.get("JAVA_HOME")
+    for java in (named and shutil.which(f"{named}/bin/java"), shutil.which("java")):
+        if java and (home := home_if_usable(java)):
             return home
     return None
 
@@ -61,4 +62,6 @@ def home_if_usable(java):
     report = subprocess.run([java, "-XshowSettings:properties", "-version"], capture_output=True, text=True)
     properties = dict(re.findall(r"^\s*(\S+) = (.*)$", report.stderr, re.MULTILINE))
     major = int(properties.get("java.specification.version", "0").partition(".")[0])
-    return Path(properties["java.home"]) if major >= OLDEST_JAVA else None
+    home = Path(properties.get("java.home", ""))
+    # pyspark comes with no example for the JVM, so the tests compile one.
+    return home if major >= OLDEST_JAVA and (home / "bin/javac").exists() else None

@@ -42,9 +42,13 @@ class Process:
             raise ControlPlaneError(f"cannot start {name}: {error}") from None
         self.pid = self._child.pid
 
+    def poll(self) -> int | None:
+        """Return None while it runs, then its exit status, or minus the signal that killed it."""
+        return self._child.poll()
+
     def check(self) -> None:
         """Raise if the program has ended without being asked to."""
-        status = self._child.poll()
+        status = self.poll()
         if status is None or self._stopped:
             return
         how = f"exited with status {status}" if status >= 0 else f"was killed by signal {-status}"
