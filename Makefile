@@ -19,6 +19,7 @@ lint: $(READY)
 bench: $(READY)
 	$(BIN)/python -m benchmarks $(ARGS)
 	$(if $(findstring --workload,$(ARGS)),,$(BIN)/python -m benchmarks.admission $(ARGS))
+	$(if $(findstring --workload,$(ARGS)),,$(BIN)/python -m benchmarks.spark $(ARGS))
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
