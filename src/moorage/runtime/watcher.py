@@ -98,7 +98,11 @@ class Watcher:
                 raise
             if self._absent:
                 return
-            log.info("the cluster has no %s API; reading it as empty until it does", self.name)
+            log.info(
+                "the cluster has no %s of %s; reading them as none until it does",
+                self.name,
+                self._watch.kind.api_version,
+            )
         if self._listed:
             self._counters.relists[self._watch.kind.name] += 1
         self._listed, self._absent, self._version = True, not version, version
