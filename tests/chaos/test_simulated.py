@@ -35,6 +35,10 @@ def test_an_older_declarer_may_be_relabelled_into_a_gang_that_runs():
     assert run(2495, "everything").failures == []
 
 
+def test_a_borrower_may_wait_for_quota_that_a_strict_head_claims():
+    assert run(2531, "kueue").failures == []
+
+
 def test_with_no_good_queue_file_ever_every_waiting_pod_must_say_so(monkeypatch):
     def failed():
         return {verdict.oracle for seed in range(10) for verdict in run(seed, "everything").failures}

@@ -72,7 +72,8 @@ def _waits(workload: Json) -> bool:
 
 def _idle_quota(cluster: Cohorts) -> Iterator[Violation]:
     for workload in cluster.workloads:
-        job, owned = job_of(cluster, workload), bool(workload["metadata"].get("ownerReferences"))
+        job = job_of(cluster, workload)
+        owned = any(each["kind"] == "Job" for each in workload["metadata"].get("ownerReferences", ()))
         if workload["metadata"].get("deletionTimestamp"):
             yield _wrong(workload, "was deleted, and is still there")
         elif not holds_quota(workload):
@@ -115,7 +116,8 @@ def _underpaid(cluster: Cohorts, job: Json, workload: Json) -> Iterator[Violatio
 
 def _progress(cluster: Cohorts) -> Iterator[Violation]:
     waiting = sorted(filter(_waits, cluster.workloads), key=_rank)
-    blocked = set()
+    heads: dict[str, Json] = {}
+    fitting = []
     for workload in waiting:
         queue = cluster.queue_of(workload)
         if workload.get("status", {}).get("requeueState", {}).get("requeueAt"):
@@ -126,9 +128,9 @@ def _progress(cluster: Cohorts) -> Iterator[Violation]:
             continue
         if condition(workload, "QuotaReserved").get("reason") in (None, "WaitingForPreemptedWorkloads"):
             yield _wrong(workload, "does not say why it waits, or waits for victims that are gone")
-        if queue is None or (name := queue["metadata"]["name"]) in blocked:
+        if queue is None or (name := queue["metadata"]["name"]) in heads:
             continue
-        blocked |= {name} if queue["spec"].get("queueingStrategy") == "StrictFIFO" else set()
+        heads |= {name: workload} if queue["spec"].get("queueingStrategy") == "StrictFIFO" else {}
         pod_sets = workload["spec"]["podSets"]
         # With more pod sets, only a search could tell what the first fit of each must find.
         for flavor in (
@@ -137,7 +139,21 @@ def _progress(cluster: Cohorts) -> Iterator[Violation]:
             more = Counter({(flavor, resource): n for resource, n in asked(workload, pod_sets[0]).items()})
             wished = pod_sets[0]["template"]["spec"].get("nodeSelector", {}).get("pool", flavor)
             if wished == flavor and not cluster.excess(name, more):
-                yield _wrong(workload, f"fits flavor {flavor} of {name}, but waits")
+                fitting.append((workload, name, flavor, more))
+    for workload, name, flavor, more in fitting:
+        if cluster.is_own(name, more) or not _with_claims(cluster, heads, name, flavor).excess(name, more):
+            yield _wrong(workload, f"fits flavor {flavor} of {name}, but waits")
+
+
+def _with_claims(cluster: Cohorts, heads: dict[str, Json], borrower: str, flavor: str) -> Cohorts:
+    """Quota that a StrictFIFO head waits for, and that is its queue's own, is not there to be borrowed."""
+    claimed = Cohorts(cluster.objects.values())
+    for name, head in heads.items():
+        for pod_set in head["spec"]["podSets"] if name != borrower else ():
+            more = Counter({(flavor, resource): n for resource, n in asked(head, pod_set).items()})
+            if claimed.is_own(name, more):
+                claimed.usage.setdefault(name, Counter()).update(more)
+    return claimed
 
 
 def _rank(workload: Json) -> tuple[int, str, str]:

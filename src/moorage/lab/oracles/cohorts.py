@@ -99,6 +99,11 @@ class Cohorts:
                     return f"{' '.join(level)} would use {after} of {slot}, past its limit"
         return ""
 
+    def is_own(self, queue: str, more: Counter[Slot]) -> bool:
+        """Whether a ClusterQueue could take more without borrowing it."""
+        used = self.usage.get(queue, Counter())
+        return all(used[slot] + more[slot] <= self._pool(("ClusterQueue", queue), slot) for slot in +more)
+
     def borrows(self, queue: str) -> bool:
         used = self.usage.get(queue, Counter())
         return any(amount > self._pool(("ClusterQueue", queue), slot) for slot, amount in used.items())
