@@ -15,6 +15,12 @@ CLUSTER_RULES = [
     _rule(["namespaces", "nodes", "pods"], ["list", "watch"]),
     _rule(["poddisruptionbudgets"], ["list", "watch"], group="policy"),
     _rule(["priorityclasses"], ["list", "watch"], group="scheduling.k8s.io"),
+    _rule(["persistentvolumeclaims", "persistentvolumes"], ["list", "watch", "patch"]),
+    _rule(
+        ["csidrivers", "csinodes", "csistoragecapacities", "storageclasses", "volumeattachments"],
+        ["list", "watch"],
+        group="storage.k8s.io",
+    ),
     _rule(["pods/binding"], ["create"]),
     _rule(["pods"], ["create", "delete"]),
     _rule(["pods", "pods/status"], ["patch"]),

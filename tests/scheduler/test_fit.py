@@ -204,8 +204,8 @@ TERM = {"labelSelector": {"matchLabels": {"app": "db"}}, "topologyKey": "kuberne
         ({"affinity": {"podAntiAffinity": {REQUIRED: [TERM]}}}, "required pod anti-affinity"),
         ({"topologySpreadConstraints": [{"whenUnsatisfiable": "DoNotSchedule"}]}, "topology spread"),
         ({"volumes": [{"name": "v", "persistentVolumeClaim": {"claimName": "c"}}]}, "volume claim"),
-        ({"volumes": [{"name": "v", "ephemeral": {}}]}, "ephemeral volume"),
-        ({"volumes": [{"name": "v", "iscsi": {}}]}, "inline iscsi volume"),
+        ({"volumes": [{"name": "v", "ephemeral": {}}]}, "volume claim"),
+        ({"volumes": [{"name": "v", "iscsi": {}}]}, "or a disk"),
         ({"resourceClaims": [{"name": "gpu"}]}, "resource claim"),
     ],
 )

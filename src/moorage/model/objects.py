@@ -88,10 +88,13 @@ class PodAffinityTerm(Wire, frozen=True):
     namespaces: tuple[str, ...] = ()
     namespace_selector: LabelSelector | None = None
     topology_key: str = ""
+    match_label_keys: tuple[str, ...] = ()
+    mismatch_label_keys: tuple[str, ...] = ()
 
 
 class PodPreference(Wire, frozen=True):
     weight: int = 0
+    pod_affinity_term: PodAffinityTerm = PodAffinityTerm()
 
 
 class PodAffinity(Wire, frozen=True):
@@ -108,6 +111,12 @@ class Affinity(Wire, frozen=True):
 class SpreadConstraint(Wire, frozen=True):
     topology_key: str = ""
     when_unsatisfiable: str = "DoNotSchedule"
+    max_skew: int = 0
+    min_domains: int = 1
+    label_selector: LabelSelector | None = None
+    match_label_keys: tuple[str, ...] = ()
+    node_affinity_policy: str = "Honor"
+    node_taints_policy: str = "Ignore"
 
 
 class Toleration(Wire, frozen=True):
@@ -148,6 +157,47 @@ class Unread(Wire, frozen=True):
     """An object whose presence is all that matters."""
 
 
+class Disk(Wire, frozen=True):
+    """The fields that identify a disk, for each of the sources below."""
+
+    volume_id: str = field(default="", name="volumeID")
+    disk_uri: str = field(default="", name="diskURI")
+    pd_name: str = ""
+    iqn: str = ""
+    monitors: tuple[str, ...] = ()
+    pool: str = "rbd"
+    image: str = ""
+    read_only: bool = False
+
+
+class DiskSources(Wire, frozen=True):
+    """The in-tree volumes that count towards an attach limit, or that pods cannot share."""
+
+    aws_elastic_block_store: Disk | None = None
+    azure_disk: Disk | None = None
+    cinder: Disk | None = None
+    gce_persistent_disk: Disk | None = None
+    iscsi: Disk | None = None
+    portworx_volume: Disk | None = None
+    rbd: Disk | None = None
+
+
+class ClaimSource(Wire, frozen=True):
+    claim_name: str = ""
+
+
+class PodVolume(DiskSources, frozen=True):
+    name: str = ""
+    persistent_volume_claim: ClaimSource | None = None
+    ephemeral: Unread | None = None
+
+    @property
+    def limits_placement(self) -> bool:
+        claim = self.persistent_volume_claim or self.ephemeral
+        cloud = self.aws_elastic_block_store or self.azure_disk or self.cinder or self.gce_persistent_disk
+        return bool(claim or cloud or self.iscsi or self.portworx_volume or self.rbd)
+
+
 class PodSpec(Wire, frozen=True):
     scheduler_name: str = "default-scheduler"
     node_name: str = ""
@@ -164,8 +214,7 @@ class PodSpec(Wire, frozen=True):
     topology_spread_constraints: tuple[SpreadConstraint, ...] = ()
     scheduling_gates: tuple[Named, ...] = ()
     resource_claims: tuple[Named, ...] = ()
-    # A volume's source is the name of its one other key.
-    volumes: tuple[dict[str, str | Unread], ...] = ()
+    volumes: tuple[PodVolume, ...] = ()
 
 
 class ContainerStatus(Wire, frozen=True):
