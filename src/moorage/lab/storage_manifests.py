@@ -15,7 +15,7 @@ BOUND_BY_CONTROLLER = "pv.kubernetes.io/bound-by-controller"
 
 # The values that each node label may have.
 Topology = Mapping[str, Iterable[str]]
-_ANYWHERE: Topology = _ANYWHERE
+_ANYWHERE: Topology = {}
 _STORAGE = "storage.k8s.io/v1"
 
 
