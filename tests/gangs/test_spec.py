@@ -196,8 +196,34 @@ def test_no_text_raises_and_whatever_is_accepted_can_be_scheduled(task_groups, p
         assert two_members_on_one_core(task_groups, parameters).placed() == {}
 
 
-def test_a_preference_of_a_group_that_ranks_no_node_gets_a_warning():
-    spread = [{"topologyKey": "zone", "maxSkew": 1, "whenUnsatisfiable": "ScheduleAnyway"}]
-    (problem,) = read_spec(text(topologySpreadConstraints=spread), "").problems
+@pytest.mark.parametrize(
+    ("fields", "says"),
+    [
+        ({"topologySpreadConstraints": [{"topologyKey": "zone"}]}, "maxSkew"),
+        ({"topologySpreadConstraints": [{"maxSkew": 1}]}, "topologyKey"),
+        (
+            {
+                "affinity": {
+                    "podAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 101}]}
+                }
+            },
+            "weight",
+        ),
+        (
+            {
+                "topologySpreadConstraints": [
+                    {
+                        "maxSkew": 1,
+                        "topologyKey": "a",
+                        "labelSelector": {"matchExpressions": [{"operator": "Gt"}]},
+                    }
+                ]
+            },
+            "'Gt' is none of",
+        ),
+    ],
+)
+def test_a_term_that_the_api_server_would_refuse_makes_the_gang_invalid(fields, says):
+    spec = read_spec(text(**fields), "")
 
-    assert "does not rank nodes by the ScheduleAnyway topology spread" in problem
+    assert (spec.groups, says in spec.problems[0]) == ((), True)

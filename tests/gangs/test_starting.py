@@ -124,14 +124,6 @@ def test_members_with_one_host_port_need_a_node_each():
     assert sorted(cluster.run().placed().values()) == ["n1", "n2", "n3"]
 
 
-def test_a_group_with_a_constraint_that_cannot_be_checked_waits_and_says_so():
-    cluster = Cluster(queue("a"))
-    apart = {"podAntiAffinity": {REQUIRED: [{"topologyKey": "zone", "labelSelector": {}}]}}
-    declare(cluster, "etl", task_group("driver", 1), task_group("executors", 2, affinity=apart))
-
-    assert (cluster.run(5).reason("etl-driver"), cluster.signals()) == ("UnsupportedConstraint", [])
-
-
 @pytest.mark.parametrize("member_of", ["", "misspelt"])
 def test_a_driver_that_names_no_declared_group_needs_room_beside_the_gang(member_of):
     cluster = Cluster(queue("a"), nodes=[2])

@@ -2,7 +2,6 @@
 
 import pytest
 
-from moorage.lab import manifests
 from tests.scheduler.cluster import Cluster
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
@@ -192,62 +191,3 @@ def test_preferences_rank_nodes_ahead_of_the_node_policy_unless_turned_off(enabl
     cluster.pod("pod", affinity={"nodeAffinity": {PREFERRED: preferred}})
 
     assert cluster.run().placed() == {"pod": node}
-
-
-TERM = {"labelSelector": {"matchLabels": {"app": "db"}}, "topologyKey": "kubernetes.io/hostname"}
-
-
-@pytest.mark.parametrize(
-    ("spec", "named"),
-    [
-        ({"affinity": {"podAffinity": {REQUIRED: [TERM]}}}, "required pod affinity"),
-        ({"affinity": {"podAntiAffinity": {REQUIRED: [TERM]}}}, "required pod anti-affinity"),
-        ({"topologySpreadConstraints": [{"whenUnsatisfiable": "DoNotSchedule"}]}, "topology spread"),
-        ({"volumes": [{"name": "v", "persistentVolumeClaim": {"claimName": "c"}}]}, "volume claim"),
-        ({"volumes": [{"name": "v", "ephemeral": {}}]}, "volume claim"),
-        ({"volumes": [{"name": "v", "iscsi": {}}]}, "or a disk"),
-        ({"resourceClaims": [{"name": "gpu"}]}, "resource claim"),
-    ],
-)
-def test_a_hard_constraint_without_a_rule_holds_the_pod_and_is_named(spec, named):
-    cluster = Cluster()
-    cluster.pod("pod", **spec)
-    cluster.pod("plain", volumes=[{"name": "v", "emptyDir": {}}])
-
-    assert (list(cluster.run().placed()), cluster.reason("pod")) == (["plain"], "UnsupportedConstraint")
-    assert named in cluster.condition("pod")["message"]
-
-
-def test_a_running_pods_anti_affinity_holds_back_the_pods_it_selects():
-    cluster = Cluster()
-    repelling = {"podAntiAffinity": {REQUIRED: [TERM]}}
-    cluster.store.create(manifests.pod("db", scheduler="default-scheduler", node="n1", affinity=repelling))
-    cluster.pod("selected", labels={"app": "db"})
-    cluster.pod("other", labels={"app": "web"})
-    assert sorted(cluster.run().placed()) == ["db", "other"]
-
-    cluster.delete("db")
-    assert "selected" in cluster.run().placed()
-
-
-def test_anti_affinity_reaches_only_the_namespaces_it_selects():
-    cluster = Cluster()
-    term = {"labelSelector": {}, "namespaceSelector": {"matchLabels": {"tier": "gold"}}}
-    cluster.pod(
-        "db", scheduler="default-scheduler", node="n1", affinity={"podAntiAffinity": {REQUIRED: [term]}}
-    )
-    cluster.store.create(manifests.namespace("gold", labels={"tier": "gold"}))
-    cluster.pod("selected", namespace="gold")
-    cluster.pod("other")
-    assert sorted(cluster.run().placed()) == ["db", "other"]
-
-    cluster.patch("gold", {"metadata": {"labels": {"tier": "tin"}}}, kind="Namespace")
-    assert "selected" in cluster.run().placed()
-
-
-def test_a_preference_without_a_rule_is_reported():
-    cluster = Cluster()
-    cluster.pod("pod", topologySpreadConstraints=[{"whenUnsatisfiable": "ScheduleAnyway"}])
-
-    assert cluster.run().placed() == {"pod": "n1"}
-    assert cluster.notices("Scheduling") == ["Moorage does not rank nodes by ScheduleAnyway topology spread"]

@@ -7,6 +7,7 @@ import pytest
 
 from moorage.model.objects import PodSpec
 from moorage.scheduler.fit.finder import NodeFinder
+from moorage.scheduler.fit.judge import Judge
 from moorage.scheduler.ledger import Charge, Ledger, Stage
 from moorage.scheduler.nodes import NodeFacts, NodeTable
 from moorage.scheduler.resources import frozen
@@ -49,7 +50,7 @@ class Case:
             self.seats += [shapes.shape(frozen(sizes), ports, constraints)] * count
 
     def pack(self):
-        return NodeFinder(self.table).pack(self.seats, self.table.free)
+        return NodeFinder(self.table, Judge(Ledger(), self.table, ())).pack(self.seats, self.table.free)
 
     def is_valid(self, plan):
         for name, node in self.table.facts.items():

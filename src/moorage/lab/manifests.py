@@ -1,7 +1,7 @@
 """Builders of valid manifests, so that a caller spells out only what matters to it."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from moorage.model.commands import Json
@@ -87,6 +87,36 @@ def node(
             "conditions": [{"type": "Ready", "status": "True", "reason": "KubeletReady"}],
         },
     }
+
+
+def term(key: str, selects: Mapping[str, str] | None, **fields: Any) -> Json:
+    """A pod affinity term. Other keywords go in as they are."""
+    selector = {} if selects is None else {"labelSelector": _present(matchLabels=dict(selects))}
+    return {"topologyKey": key, **selector, **fields}
+
+
+def affinity(near: Sequence[Json] = (), apart: Sequence[Json] = ()) -> Json:
+    """A term with a `weight` is a preference."""
+
+    def side(terms: Sequence[Json]) -> Json:
+        preferred = [
+            {
+                "weight": each["weight"],
+                "podAffinityTerm": {key: it for key, it in each.items() if key != "weight"},
+            }
+            for each in terms
+            if "weight" in each
+        ]
+        return _present(
+            requiredDuringSchedulingIgnoredDuringExecution=[each for each in terms if "weight" not in each],
+            preferredDuringSchedulingIgnoredDuringExecution=preferred,
+        )
+
+    return _present(podAffinity=side(near), podAntiAffinity=side(apart))
+
+
+def spread(key: str, selects: Mapping[str, str] | None, max_skew: int = 1, **fields: Any) -> Json:
+    return term(key, selects, maxSkew=max_skew, **{"whenUnsatisfiable": "DoNotSchedule", **fields})
 
 
 def namespace(name: str, *, labels: Mapping[str, str] = {}, annotations: Mapping[str, str] = {}) -> Json:

@@ -95,7 +95,14 @@ class Asides:
         app = apps.by_key.get(hold.app) if hold else None
         if hold is None or app is None or app.home is None:
             return None
-        return Charge(hold.stage, app.home.stamp, hold.shape.resources, hold.node, hold.shape.ports)
+        return Charge(
+            hold.stage,
+            app.home.stamp,
+            hold.shape.resources,
+            hold.node,
+            hold.shape.ports,
+            marks=hold.shape.marks,
+        )
 
     def _drop_claim(self, key: str) -> None:
         if claim := self.claims.pop(key, None):

@@ -13,12 +13,15 @@ ourselves, the fence. No timer ever frees the room.
 
 from collections import Counter
 
+from msgspec.structs import replace
+
 from moorage.model.backoff import backoff_seconds
 from moorage.model.commands import Bind, Notify
 from moorage.model.containers import Backlog, Heap
 from moorage.model.effort import Effort
 from moorage.model.events import Outcome, Result
 from moorage.scheduler.books import Books
+from moorage.scheduler.fit.judge import Grants
 from moorage.scheduler.refusals import BindFailed
 from moorage.scheduler.tasks import Flight, Task
 from moorage.scheduler.writes import Writes, changed_the_pod, condition_patch, message_of
@@ -46,16 +49,43 @@ class Binder:
 
     def bind(self, task: Task, node: str, effort: Effort, slot: int | None = None) -> None:
         """`slot` is the one of its gang whose hold the pod takes."""
-        pod, app, gang = task.pod, self._books.app_of(task), self._books.gang_of(task)
+        app, shape, judge = self._books.app_of(task), task.pod.shape, self._books.judge
         assert app is not None
         assert app.home is not None
-        task.flight = Flight(node, app.home.stamp, slot)
+        grants: Grants | str = ()
+        if shape.ties is not None and shape.ties.needs:
+            scene, gang = judge.scene(promised=False), self._books.gang_of(task)
+            if gang is not None and slot is not None and gang.nodes[slot]:
+                scene.add(gang.nodes[slot], gang.shapes[gang.group_at[slot]].marks, -1)
+            grants = judge.grants(shape, node, scene)
         self._books.touch(task)
-        if self._writes.busy(pod):
-            self._parked.add(pod.uid)
+        if isinstance(grants, str):
+            self._set_back(task, BindFailed(node, f"it is now one {grants}"), effort.now)
+            return
+        task.flight = Flight(node, app.home.stamp, slot, grants, preparing=bool(grants))
+        if grants:
+            return
+        if self._writes.busy(task.pod):
+            self._parked.add(task.pod.uid)
         else:
-            annotations = app.home.stamp.annotations() | (gang.annotation_for(pod.uid, slot) if gang else {})
-            self._writes.send(Bind(pod.ref, node, annotations), effort)
+            self.send(task, effort)
+
+    def send(self, task: Task, effort: Effort) -> None:
+        """Send the bind of a pod that has taken its room, and has no write under way."""
+        pod, flight, gang = task.pod, task.flight, self._books.gang_of(task)
+        assert flight is not None
+        if flight.preparing:
+            task.flight = replace(flight, preparing=False)
+        annotations = flight.stamp.annotations() | (gang.annotation_for(pod.uid, flight.slot) if gang else {})
+        self._writes.send(Bind(pod.ref, flight.node, annotations), effort)
+
+    def give_up(self, task: Task, why: str, now: float) -> None:
+        """Free the room of a pod whose bind has not been sent."""
+        assert task.flight is not None
+        setback = BindFailed(task.flight.node, why)
+        self._notices.append(Notify(task.pod.ref, "PodVolumesBindFailure", message_of(setback), warning=True))
+        self._set_back(task, setback, now)
+        self._release(task)
 
     def seen(self, uid: str, task: Task | None) -> None:
         """Drop what a new version of the pod, or its end, has made moot."""
@@ -122,20 +152,24 @@ class Binder:
         if stale and superseded:
             return
         why = outcome.message or f"status {outcome.status}"
-        task.setback = BindFailed(bind.node, why, passing=refused and outcome.status in _STALE + _BUSY)
-        self._backoffs.set(target.uid, now + self._count_failure(target.uid))
-        self._books.touch(task)
+        setback = BindFailed(bind.node, why, passing=refused and outcome.status in _STALE + _BUSY)
+        self._set_back(task, setback, now)
         if stale:
             self._stale[target.uid] = target.resource_version
-        if not task.setback.passing:
-            self._notices.append(Notify(target, "PodBindFailure", message_of(task.setback), warning=True))
+        if not setback.passing:
+            self._notices.append(Notify(target, "PodBindFailure", message_of(setback), warning=True))
         if superseded:
             return
         if refused:
             self._release(task)
         else:
-            self._in_doubt[target.uid] = task.setback
+            self._in_doubt[target.uid] = setback
             self._fences_due.add(target.uid)
+
+    def _set_back(self, task: Task, setback: BindFailed, now: float) -> None:
+        task.setback = setback
+        self._backoffs.set(task.pod.uid, now + self._count_failure(task.pod.uid))
+        self._books.touch(task)
 
     def _count_failure(self, uid: str) -> float:
         self._failures[uid] = self._failures.get(uid, 0) + 1

@@ -5,7 +5,7 @@ applications, applications find their homes, gangs take stock, and entries are p
 is always worked out afresh by `charge`, never adjusted, so settled books equal those of a cold start.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Iterable
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -16,7 +16,9 @@ from moorage.scheduler.applications import Application, Applications, Membership
 from moorage.scheduler.asides import Asides
 from moorage.scheduler.config.namespaces import NamespaceConfig
 from moorage.scheduler.config.schema import ROOT, Config, Partition, QueueConfig, Settings
-from moorage.scheduler.fit.unsupported import Repulsions
+from moorage.scheduler.fit.judge import Judge, marks_of
+from moorage.scheduler.fit.supplies import supplies_for
+from moorage.scheduler.fit.supply import Grant
 from moorage.scheduler.gangs.gang import Gang, app_of_key
 from moorage.scheduler.gangs.record import State
 from moorage.scheduler.gangs.roll import Gangs
@@ -25,14 +27,14 @@ from moorage.scheduler.ledger import Charge, Ledger, Stage
 from moorage.scheduler.nodes import NodeFacts, NodeTable
 from moorage.scheduler.pods import PodFacts
 from moorage.scheduler.queues import QueueTree
-from moorage.scheduler.refusals import Refusal, Unsupported
-from moorage.scheduler.shapes import Shapes
+from moorage.scheduler.refusals import Refusal
+from moorage.scheduler.shapes import Needs, Shapes
 from moorage.scheduler.stamps import Stamp
+from moorage.scheduler.tailor import Tailor
 from moorage.scheduler.tasks import Task
 from moorage.scheduler.waiters import Ask, Waiter
 
 _NO_QUEUES = Partition({ROOT: QueueConfig(ROOT, is_parent=True)}, ())
-_REPELLED = ("the required anti-affinity of a running pod that selects it",)
 
 
 class Changes(Struct, gc=False):
@@ -43,6 +45,21 @@ class Changes(Struct, gc=False):
     reshaped: dict[str, None]
     # The applications that were defined anew or closed.
     apps: dict[str, None]
+    # The families of the marks that came or went, and whether any went.
+    marks: dict[Hashable, bool]
+    # Whether an object of a supply has changed for the better.
+    supplied: bool
+
+    def may_let_in(self, needs: Needs) -> bool:
+        """Whether the rules that look at other pods and objects may now judge otherwise."""
+        return needs.tied and any(
+            self.reshaped
+            or (self.supplied and ties.needs)
+            or any(map(self.marks.get, ties.eased_by))
+            or any(family in self.marks for family in ties.moved_by)
+            for ties in dict.fromkeys(shape.ties for shape in needs.seats)
+            if ties is not None
+        )
 
     @property
     def eased_nodes(self) -> list[str]:
@@ -62,9 +79,11 @@ class Books:
         self.nodes = NodeTable(self.ledger)
         self.queues = QueueTree(_NO_QUEUES, self.namespaces)
         self.apps = Applications(self.queues, self.namespaces)
-        self.gangs = Gangs(self.tasks, self.apps, self.shapes, self._unchecked)
-        self._repulsions = Repulsions()
-        self._unbound: dict[str, Task] = {}
+        self.gangs = Gangs(self.tasks, self.apps, self.shapes)
+        self.supplies = supplies_for(self.nodes)
+        self.judge = Judge(self.ledger, self.nodes, self.supplies)
+        self._tailor = Tailor(self.tasks, self.shapes, self.supplies)
+        self._supplied = 0
         self._unjoined: Backlog[str] = Backlog()
         self._unposted: Backlog[str] = Backlog()
         self.asides = Asides(self._unposted)
@@ -97,9 +116,7 @@ class Books:
         return True
 
     def set_namespace_labels(self, name: str, labels: dict[str, str] | None) -> None:
-        if self._repulsions.set_labels(name, labels):
-            for key in self.apps.by_namespace.get(name, ()):
-                self._unjoined.extend(self.apps.by_key[key].pods)
+        self._tailor.selections.set_namespace(name, labels)
 
     def set_node(self, name: str, node: NodeFacts | None) -> None:
         if self.nodes.set(name, node):
@@ -107,31 +124,28 @@ class Books:
 
     def set_pod(self, pod: PodFacts) -> None:
         task = self.tasks.get(pod.uid)
-        self._repulsions.replace(task.pod.repulsions if task else (), pod.repulsions)
+        self._tailor.selections.follow(pod.uid, task.pod if task else None, pod)
         if task is None:
             task = self.tasks[pod.uid] = Task(pod)
             if pod.nominated:
                 self.asides.resume(pod.uid, (pod.nominated,))
         # A bind carries the version it was made for. Once another shows, it has landed or never will.
-        if pod.version != task.pod.version:
+        if pod.version != task.pod.version and not (
+            task.flight and task.flight.preparing and _is_as_it_was(pod, task.pod)
+        ):
             task.flight = None
         self._follow_stand_in(task.pod, live=False)
         self._follow_stand_in(pod, live=True)
         task.pod = pod
-        if pod.node:
-            self._unbound.pop(pod.uid, None)
-        else:
-            self._unbound[pod.uid] = task
         self.touch(task)
 
     def remove_pod(self, uid: str) -> None:
         task = self.tasks.pop(uid, None)
         if task is None:
             return
-        self._unbound.pop(uid, None)
         self._unjoined.discard(uid)
         self._unposted.discard(uid)
-        self._repulsions.replace(task.pod.repulsions, ())
+        self._tailor.selections.follow(uid, task.pod, None)
         self._follow_stand_in(task.pod, live=False)
         self.apps.move(task.pod, task.membership, None)
         if task.membership is not None:
@@ -141,6 +155,7 @@ class Books:
     def rebuild(self, ledger: Ledger) -> None:
         """Go on from a ledger that was worked out afresh."""
         self.ledger.adopt(ledger)
+        self.judge.domains.forget()
         for name in self.nodes.facts:
             self.nodes.refresh(name)
             self._changed_nodes[name] = None
@@ -149,15 +164,23 @@ class Books:
         """Call this after changing a task."""
         self._unjoined.add(task.pod.uid)
 
+    def abandon(self, uid: str, grants: Iterable[tuple[int, Grant]]) -> None:
+        """Tell the supplies that a pod will not use its grants, which others may now have."""
+        for index, _ in grants:
+            self.supplies[index].abandon(uid)
+        self._supplied = -1
+
     @property
     def settled(self) -> bool:
         stale = self._unjoined or self.apps.stale or self.gangs.stale or self._unposted
-        return not (stale or self._repulsions.changed)
+        return not (stale or self._tailor.has_news)
 
     def settle(self, effort: Effort) -> bool:
         """Derive what is stale, as far as the effort allows. Return whether all is done."""
-        if self._repulsions.changed:
-            self._rejoin_repelled()
+        if self._tailor.has_news:
+            uids, apps = self._tailor.take_stale()
+            self._unjoined.extend(uids)
+            self.gangs.stale.extend(apps)
         while self._unjoined and effort.step():
             self._join(self.tasks[self._unjoined.take()])
         while self.apps.stale and effort.step():
@@ -173,7 +196,16 @@ class Books:
         nodes, payers = self.ledger.take_changes()
         for name in nodes:
             self.nodes.refresh(name)
-        changes = Changes(nodes, payers, self._changed_nodes, self._changed_apps)
+        marks: dict[Hashable, bool] = {}
+        if changed := self.ledger.marks.changed:
+            self.judge.domains.follow(changed)
+            for (family, _), fell in changed.items():
+                marks[family] = marks.get(family) or any(fell.values())
+            changed.clear()
+        before, self._supplied = self._supplied, sum(each.version for each in self.supplies)
+        changes = Changes(
+            nodes, payers, self._changed_nodes, self._changed_apps, marks, before != self._supplied
+        )
         self._changed_nodes, self._changed_apps = {}, {}
         return changes
 
@@ -193,8 +225,7 @@ class Books:
         assert app is not None
         if app.refusal is not None:
             return app.refusal
-        unchecked = self._unchecked(task.pod)
-        return Unsupported(unchecked) if unchecked else task.setback
+        return task.hindrance or task.setback
 
     def waiter(self, key: str, *, trying: bool = False) -> Waiter | None:
         """Return the pod or gang if it waits for nothing but quota and nodes.
@@ -208,7 +239,7 @@ class Books:
         if app is None or app.home is None or pod.node or (not trying and (task.flight or task.setback)):
             return None
         gang = self.gang_of(task)
-        if app.refusal or self._unchecked(pod) or (gang and gang.governs(pod)):
+        if app.refusal or task.hindrance or (gang and gang.governs(pod)):
             return None
         return Waiter(
             key, app.home, Ask(pod.shape, pod.priority, bool(pod.required_node), pod.may_preempt), pod.age
@@ -226,29 +257,36 @@ class Books:
         pod, payer = task.pod, self._payer(task)
         resources = pod.shape.resources
         if pod.node:
-            return Charge(Stage.BOUND, payer, resources, pod.node, pod.shape.ports, tenure=task.tenure)
+            return Charge(
+                Stage.BOUND,
+                payer,
+                resources,
+                pod.node,
+                pod.shape.ports,
+                tenure=task.tenure,
+                marks=pod.shape.marks,
+            )
         if task.flight is not None:
-            return Charge(Stage.IN_FLIGHT, payer, resources, task.flight.node, pod.shape.ports)
+            marks = pod.shape.marks + marks_of(task.flight.grants) if task.flight.grants else pod.shape.marks
+            return Charge(Stage.IN_FLIGHT, payer, resources, task.flight.node, pod.shape.ports, marks=marks)
         if key in self.asides.wanted:
             return Charge(Stage.WANTED, payer, resources, priority=pod.priority)
         return Charge(Stage.WAITING, payer, resources) if payer else None
 
     def _gang_waiter(self, gang: Gang) -> Waiter | None:
         app, first = self.apps.by_key[gang.app], gang.first
-        if gang.state is not State.WAITING or app.home is None or app.refusal or gang.unchecked:
+        if gang.state is not State.WAITING or app.home is None or app.refusal or gang.hindrance:
             return None
         return Waiter(
             gang.key, app.home, Ask(gang.needs, first.priority, False, first.may_preempt), first.age
         )
-
-    def _unchecked(self, pod: PodFacts) -> tuple[str, ...]:
-        return pod.missing_rules or (_REPELLED if self._repulsions.select(pod.namespace, pod.labels) else ())
 
     def _follow_stand_in(self, pod: PodFacts, *, live: bool) -> None:
         if pod.stand_in is not None and not pod.stand_in.signal:
             self.gangs.follow_placeholder(pod.stand_in.app, pod.uid, live=live)
 
     def _join(self, task: Task) -> None:
+        self._tailor.fit_pod(task)
         pod, before = task.pod, task.membership
         self._unposted.add(pod.uid)
         membership = None
@@ -280,6 +318,7 @@ class Books:
     def _define_gang(self, key: str) -> int:
         """Return how many seats will have to be worked out."""
         old, gang = self.gangs.define(key)
+        self._tailor.fit_gang(old, gang)
         self._changed_apps[key] = None
         if old is not None and old is not gang:
             old.end(State.COMPLETED)
@@ -317,8 +356,6 @@ class Books:
             return replace(own, group=home.stamp.group)
         return own
 
-    def _rejoin_repelled(self) -> None:
-        changed = self._repulsions.take_changes()
-        for uid, task in self._unbound.items():
-            if changed.select(task.pod.namespace, task.pod.labels):
-                self._unjoined.add(uid)
+
+def _is_as_it_was(new: PodFacts, old: PodFacts) -> bool:
+    return not new.node and new.shape.resources == old.shape.resources

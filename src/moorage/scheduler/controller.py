@@ -43,7 +43,12 @@ class Scheduler:
             PODS,
             BUDGETS,
             PRIORITY_CLASSES,
+            *(watch for supply in self.books.supplies for watch in supply.watches),
         )
+        # By the name of a kind, which is quicker to look up than the kind.
+        self._supply_of = {
+            watch.kind.name: supply for supply in self.books.supplies for watch in supply.watches
+        }
         self._unsynced = set(self.watches)
         self._unfinished = False
         # Whether the books have once been worked out from all that the cluster holds.
@@ -53,6 +58,8 @@ class Scheduler:
         if isinstance(event, Outcome):
             if event.command.target.kind == CONFIG_MAP:
                 self.source.observe(event, now)
+            elif supply := self._supply_of.get(event.command.target.kind.name):
+                supply.observe(event, now)
             else:
                 self.cycle.answered(event, now)
             return
@@ -61,6 +68,8 @@ class Scheduler:
         match event:
             case Synced():
                 self._unsynced.discard(event.watch)
+            case _ if supply := self._supply_of.get(event.watch.kind.name):
+                supply.observe(event, now)
             case Upserted(obj=obj):
                 self._read(event.watch, obj)
             case Deleted():
@@ -117,9 +126,10 @@ class Scheduler:
     def _read_pod(self, pod: Pod) -> None:
         facts = read_pod(pod, self._names, self.books.shapes)
         if facts and not facts.node and not facts.condition and facts.uid not in self.books.tasks:
-            ignored = [f"Moorage does not rank nodes by {each}" for each in facts.ignored_preferences]
-            self._warn(facts.ref, "Scheduling", [*doubts(pod.metadata), *ignored] if facts.submission else [])
+            self._warn(facts.ref, "Scheduling", doubts(pod.metadata) if facts.submission else [])
             self._warn(facts.ref, "GangScheduling", self._gang_doubts(facts))
+        for supply in self.books.supplies:
+            supply.follow(pod.metadata.uid, pod if facts else None)
         self.cycle.set_pod(pod.metadata.uid, facts)
 
     def _gang_doubts(self, pod: PodFacts) -> list[str]:
@@ -140,6 +150,8 @@ class Scheduler:
 
     def _forget(self, watch: Watch, namespace: str, name: str, uid: str) -> None:
         if watch.kind == POD:
+            for supply in self.books.supplies:
+                supply.follow(uid, None)
             self.cycle.set_pod(uid, None)
         elif watch.kind == NODE:
             self.books.set_node(name, None)

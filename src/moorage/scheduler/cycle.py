@@ -18,6 +18,7 @@ from moorage.scheduler.line import NODES, Batch, Line
 from moorage.scheduler.pods import PodFacts
 from moorage.scheduler.preemption.claims import Claims
 from moorage.scheduler.preemption.preemptor import Preemptor
+from moorage.scheduler.preparing import Preparer
 from moorage.scheduler.reasons import Reasons
 from moorage.scheduler.reservations.reserver import Reserver
 from moorage.scheduler.reservations.table import Reservations
@@ -31,10 +32,11 @@ from moorage.scheduler.writes import Chore, Writes
 class Cycle:
     def __init__(self, notices: list[Notify]) -> None:
         self.books = books = Books(self._posted)
-        self.finder = finder = NodeFinder(books.nodes)
+        self.finder = finder = NodeFinder(books.nodes, books.judge)
         self.history = History(books)
         self.writes = Writes()
         self.binder = Binder(books, self.writes, notices)
+        self._preparer = Preparer(books, finder, self.binder, self.writes)
         self.reservations = reservations = Reservations(books)
         self._upkeep = upkeep = Upkeep(books, self.writes, notices, self._chore)
         self._line = line = Line(books, reservations, self._fits_somewhere)
@@ -49,6 +51,7 @@ class Cycle:
         self._conditions = Conditions(books, self.reasons, upkeep.review)
         self._timers = (
             self.binder,
+            self._preparer,
             upkeep,
             self._demand,
             self._signals,
@@ -65,6 +68,8 @@ class Cycle:
         for part in (*self._timers, self._conditions):
             part.expire(effort.now)
         self.binder.fence(effort)
+        for supply in self.books.supplies:
+            supply.tend(effort)
         if self._attend(effort):
             self._upkeep.write(self._upkeep.urgent, effort, self._settle)
         placed = self._place(effort) and self._demand.plan(effort, self._settle)
@@ -82,6 +87,7 @@ class Cycle:
             return 0.0
         parts = (*self._timers, self._reserver.sweep, self.preemptor.sweep, self._claims.sweep)
         times = [part.next_wakeup() for part in parts] + [self._conditions.next_wakeup(self._now)]
+        times += [supply.next_wakeup() for supply in self.books.supplies]
         times += [self._seating.deadlines.first_rank()] if self._seating.deadlines else []
         return min((time for time in times if time is not None), default=None)
 
@@ -112,6 +118,8 @@ class Cycle:
         if task is not None and isinstance(outcome.command, Bind) and outcome.result is Result.SUCCEEDED:
             self.books.gangs.landed(task)
         self.binder.answered(outcome, task, now)
+        if task is not None and task.flight is not None and task.flight.preparing:
+            self._preparer.follow(task.pod.uid, now)
         self.preemptor.evictions.answered(outcome, now)
         self._upkeep.answered(outcome, task, now)
 
@@ -119,7 +127,10 @@ class Cycle:
         """Serve those who have room set aside. Return whether that is done."""
         seating, reserver, claims = self._seating, self._reserver, self._claims
         while self._settle(effort):
-            if not (seating.has_holds_to_tend or reserver.pressing or seating.members or claims.due):
+            preparing = self._preparer.due
+            if not (
+                seating.has_holds_to_tend or reserver.pressing or seating.members or claims.due or preparing
+            ):
                 return True
             if not effort.step():
                 break
@@ -129,6 +140,8 @@ class Cycle:
                 effort.steps -= reserver.press(effort.now)
             elif effort.budget <= 0:
                 break
+            elif preparing:
+                self._preparer.advance_next(effort)
             else:
                 (seating.seat_next if seating.members else claims.review_next)(effort)
         return False
@@ -217,7 +230,11 @@ class Cycle:
             self._enlist(reservation.waiter.key, books.waiter(reservation.waiter.key))
         if eased and line.waits_for_nodes:
             line.nodes_eased(self.finder.might_fit_on(eased))
-        self._stirred = self._stirred or bool(changes.reshaped)
+        if (changes.marks or changes.supplied or changes.reshaped) and line.waits_for_nodes:
+            line.nodes_eased(changes.may_let_in)
+        for node in changes.reshaped:
+            self._preparer.node_changed(node)
+        self._stirred = self._stirred or bool(changes.reshaped) or changes.supplied
         for payer, freed in changes.payers.items():
             self._payer_changed(payer, freed)
             changes.apps[payer.app] = None
@@ -246,6 +263,7 @@ class Cycle:
         if app:
             self._gang_posted(key, app, waiter)
         else:
+            self._preparer.follow(key, self._now)
             self._reserver.follow(key, waiter, None)
             self._upkeep.review(key)
             self.preemptor.census.touch(key)

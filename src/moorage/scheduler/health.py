@@ -86,6 +86,7 @@ class HealthCheck:
             for key in ledger.accounts | copy.accounts
             if _totals(ledger.account(key)) != _totals(copy.account(key))
         )
+        accounts += ("marks",) if ledger.marks.families != copy.marks.families else ()
         self.last = found = Checkup(now, tuple(self._wrong_charges), accounts, tuple(self._wrong_nodes))
         self._copy = ledger.journal = None
         self._wrong_charges, self._wrong_nodes = {}, {}
@@ -114,7 +115,7 @@ def _totals(account: Account) -> tuple[object, ...]:
 
 
 def _node_totals(node: NodeAccount) -> tuple[object, ...]:
-    return _usage(node), node.foreign, node.fixed, node.ports, node.keys
+    return _usage(node), node.foreign, node.fixed, node.ports, node.marks, node.keys
 
 
 def _usage(usage: Usage) -> tuple[object, ...]:

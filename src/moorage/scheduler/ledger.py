@@ -16,6 +16,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from moorage.model.containers import Backlog, Tally
+from moorage.scheduler.marks import Mark, MarkBook, Marks
 from moorage.scheduler.resources import Amounts, Resources, adjust
 from moorage.scheduler.shapes import Port
 from moorage.scheduler.stamps import Stamp, lineage
@@ -59,6 +60,7 @@ class Charge(Struct, frozen=True, gc=False):
     tenure: Tenure = Tenure.ORDINARY
     # A wanted gang's members are pending in their own right.
     pending: bool = True
+    marks: Marks = ()
 
 
 class AccountKey(NamedTuple):
@@ -124,7 +126,7 @@ class Account(Usage):
 
 
 class NodeAccount(Usage):
-    __slots__ = ("fixed", "foreign", "keys", "ports")
+    __slots__ = ("fixed", "foreign", "keys", "marks", "ports")
 
     def __init__(self) -> None:
         super().__init__()
@@ -132,6 +134,7 @@ class NodeAccount(Usage):
         self.foreign: Amounts = {}
         self.fixed: Amounts = {}
         self.ports: Tally[Port] = Tally()
+        self.marks: Tally[Mark] = Tally()
         self.keys: dict[str, None] = {}
 
 
@@ -176,6 +179,7 @@ class Ledger:
         self.charges: dict[str, Charge] = {}
         self.accounts: dict[AccountKey, Account] = {}
         self.nodes: dict[str, NodeAccount] = {}
+        self.marks = MarkBook()
         # What is set aside and has no node.
         self.nodeless: Amounts = {}
         self._tabs: dict[Stamp, _Tab] = {}
@@ -220,7 +224,7 @@ class Ledger:
         self._changed_nodes.update(dict.fromkeys((*self.nodes, *other.nodes), True))
         self._changed_payers.update(dict.fromkeys((*self._tabs, *other._tabs), True))
         self.charges, self.accounts, self.nodes = other.charges, other.accounts, other.nodes
-        self.nodeless, self._tabs = other.nodeless, other._tabs
+        self.nodeless, self._tabs, self.marks = other.nodeless, other._tabs, other.marks
 
     def has_news_of(self, node: str) -> bool:
         return node in self._changed_nodes
@@ -259,7 +263,7 @@ class Ledger:
             for account in tab.accounts:
                 total, keys = account.wanted_at.setdefault(charge.priority, ({}, {}))
                 adjust(total, resources, sign)
-                _mark(keys, key, sign)
+                _list(keys, key, sign)
                 if not keys:
                     del account.wanted_at[charge.priority]
         if charge.stage is not Stage.WAITING:
@@ -280,7 +284,11 @@ class Ledger:
             adjust(node.fixed, charge.resources, sign)
         for port in charge.ports:
             node.ports.count(port, sign)
-        _mark(node.keys, key, sign)
+        for mark in charge.marks:
+            node.marks.count(mark, sign)
+            promised, leaving = charge.stage is Stage.PROMISED, charge.tenure >= Tenure.LEAVING
+            self.marks.count(mark, charge.node, sign, promised=promised, leaving=leaving)
+        _list(node.keys, key, sign)
         if not node.keys:
             del self.nodes[charge.node]
 
@@ -327,7 +335,7 @@ def _parts(charge: Charge) -> tuple[str, ...]:
     return _STAGE_PARTS.get(charge.stage) or _TENURE_PARTS.get(charge.tenure, ())
 
 
-def _mark(keys: dict[str, None], key: str, sign: int) -> None:
+def _list(keys: dict[str, None], key: str, sign: int) -> None:
     if sign > 0:
         keys[key] = None
     else:

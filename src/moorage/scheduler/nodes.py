@@ -59,6 +59,11 @@ class Attribute(Generic[V]):
         """Whether most of the values it knows are ones that no node has any more."""
         return len(self._code_of) > 2 * len(self._codes)
 
+    @property
+    def codes(self) -> Column:
+        """Equal values have equal codes."""
+        return self._codes
+
     def update(self, row: int, node: NodeFacts | None) -> None:
         self._codes[row] = self._code(node)
 
@@ -121,6 +126,9 @@ class NodeTable:
         if len(self._attributes) > _MAX_ATTRIBUTES:
             del self._attributes[next(iter(self._attributes))]
         return attribute
+
+    def label(self, key: str) -> Attribute[str | None]:
+        return self.attribute(("label", key), lambda node: node.labels.get(key))
 
     def name_at(self, row: int) -> str:
         node = self.by_row[row]

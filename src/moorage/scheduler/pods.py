@@ -9,7 +9,7 @@ from msgspec import Struct
 from moorage.model.commands import Ref
 from moorage.model.kinds import POD
 from moorage.model.objects import Condition, Pod
-from moorage.scheduler.fit.unsupported import Repulsion, ignored_preferences, missing_rules, repulsions
+from moorage.scheduler.fit.unsupported import missing_rules
 from moorage.scheduler.gangs.facts import GangFacts, StandIn, read_gang, read_stand_in
 from moorage.scheduler.identity import (
     ALLOW_PREEMPTION,
@@ -20,6 +20,7 @@ from moorage.scheduler.identity import (
 )
 from moorage.scheduler.shapes import Shape, Shapes
 from moorage.scheduler.stamps import Stamp, read_stamp
+from moorage.scheduler.terms import Wishes, read_wishes
 
 Labels = tuple[tuple[str, str], ...]
 # It opens the message of a `DisruptionTarget` condition that we set.
@@ -39,7 +40,8 @@ class PodFacts(Struct, frozen=True, gc=False):
     shape: Shape
     priority: int
     owner_kind: str
-    repulsions: tuple[Repulsion, ...]
+    wishes: Wishes | None
+    labels: Labels
     # When its grace period ends, if it is being deleted.
     deadline: int = 0
     # Set on a pod that only stands for a gang's member. It belongs to no application.
@@ -47,7 +49,6 @@ class PodFacts(Struct, frozen=True, gc=False):
     # The rest is read only from pods that are ours.
     submission: Submission | None = None
     app_id: str = ""
-    labels: Labels = ()
     gang: GangFacts | None = None
     priority_class: str = ""
     # Its `allow-preemption` annotation, if that is `true` or `false`.
@@ -60,7 +61,6 @@ class PodFacts(Struct, frozen=True, gc=False):
     # `PodScheduled`, while it is False for a reason that a scheduler gave.
     condition: Condition | None = None
     missing_rules: tuple[str, ...] = ()
-    ignored_preferences: tuple[str, ...] = ()
     may_preempt: bool = True
     nominated: str = ""
 
@@ -113,7 +113,8 @@ def read_pod(pod: Pod, scheduler_names: Collection[str], shapes: Shapes) -> PodF
         shapes.of(pod),
         spec.priority,
         _shared(meta.owner_references[0].kind) if meta.owner_references else "",
-        repulsions(pod) if bound else (),
+        read_wishes(spec, meta.namespace, meta.labels),
+        tuple(map(_shared_label, meta.labels.items())),
         _seconds(meta.deletion_timestamp),
     )
     if not ours:
@@ -127,7 +128,6 @@ def read_pod(pod: Pod, scheduler_names: Collection[str], shapes: Shapes) -> PodF
         None,
         submission,
         app_id,
-        tuple(map(_shared_label, meta.labels.items())),
         read_gang(meta),
         _shared(spec.priority_class_name),
         read_permission(meta.annotations),
@@ -147,7 +147,6 @@ def read_pod(pod: Pod, scheduler_names: Collection[str], shapes: Shapes) -> PodF
         *own,
         condition=_why_waiting(pod),
         missing_rules=missing_rules(spec),
-        ignored_preferences=ignored_preferences(spec),
         may_preempt=spec.preemption_policy != "Never",
         nominated=pod.status.nominated_node_name,
     )
@@ -157,7 +156,19 @@ def _spent_signal(pod: Pod, shapes: Shapes) -> PodFacts:
     """It must go, to free its name for the next."""
     meta, spent = pod.metadata, StandIn(signal=True, spent=True)
     return PodFacts(
-        meta.uid, meta.namespace, meta.name, meta.resource_version, 0, "", shapes.of(pod), 0, "", (), 0, spent
+        meta.uid,
+        meta.namespace,
+        meta.name,
+        meta.resource_version,
+        0,
+        "",
+        shapes.of(pod),
+        0,
+        "",
+        None,
+        (),
+        0,
+        spent,
     )
 
 

@@ -19,7 +19,6 @@ from moorage.scheduler.refusals import (
     OverLimit,
     Refusal,
     Unplaceable,
-    Unsupported,
 )
 from moorage.scheduler.reservations.table import Reservations
 from moorage.scheduler.shapes import Bundle
@@ -44,7 +43,7 @@ class Reasons:
         self._demand = demand
         self._stalled = stalled
         # A gang's members ask one after another.
-        self._last: tuple[tuple[str, Bundle, int], NoNodesForGang] | None = None
+        self._last: tuple[tuple[str, Bundle, object], NoNodesForGang] | None = None
 
     def refusal(self, task: Task) -> Refusal | None:
         """Say why an unbound pod waits, or None if its turn has yet to come."""
@@ -75,7 +74,7 @@ class Reasons:
     def _before_start(self, gang: Gang, uid: str) -> Refusal | None:
         asides, waiter = self._books.asides, self._books.waiter(gang.key)
         if waiter is None:
-            return Unsupported(gang.unchecked)
+            return gang.hindrance
         # Like any rejection, this one is for new submissions only.
         if gang.first.condition is None and (too_large := beyond_reach(waiter, queues_only=True)):
             return Unplaceable(replace(too_large, asker=_GANG).headline())
@@ -86,7 +85,7 @@ class Reasons:
             return AwaitingGang(len(gang.seats))
         if claim := asides.claims.get(gang.key):
             return AwaitingRoom(tuple(filter(None, dict.fromkeys(claim.nodes))))
-        key = (gang.key, gang.needs, self._books.nodes.version)
+        key = (gang.key, gang.needs, self._books.judge.version)
         if self._last is None or self._last[0] != key:
             plan = self._finder.pack(
                 gang.needs.seats, self._reservations.room(self._reservations.standing(waiter))

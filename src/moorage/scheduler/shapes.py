@@ -1,7 +1,7 @@
 """Shapes: what a pod needs from a node. Pods with equal needs share one, and with it all cached work."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from weakref import WeakValueDictionary
 
@@ -9,9 +9,12 @@ from msgspec import Struct
 
 from moorage.model.objects import NodeAffinity, Pod, PodSpec, Toleration
 from moorage.model.request import effective_request
+from moorage.scheduler.marks import Marks
 from moorage.scheduler.resources import Amounts, Resources, adjust, frozen, in_queue_terms
+from moorage.scheduler.terms import REPELS, Term, Wishes
 
 ANY_ADDRESS = "0.0.0.0"
+_STEPS_IF_TIED = 4
 
 
 class Port(Struct, frozen=True, gc=False, order=True):
@@ -33,11 +36,40 @@ class Constraints:
     tolerations: tuple[Toleration, ...]
 
 
+class Ties(Struct, frozen=True, cache_hash=True):
+    """The needs that depend on other pods, or on objects such as volumes."""
+
+    wishes: Wishes
+    # The terms of other pods that select this one.
+    selected_by: tuple[Term, ...]
+    # Each with the number of its supply, and the families of marks that may stand in their way.
+    needs: tuple[tuple[int, Hashable], ...] = ()
+    supplied_by: tuple[Hashable, ...] = ()
+
+    @property
+    def eased_by(self) -> tuple[Hashable, ...]:
+        """The families of the marks whose going may let it in."""
+        wishes, repelling = self.wishes, (term for term in self.selected_by if term.weight == REPELS)
+        own = (*(each.selector for each in wishes.repels), *(each.selector for each in wishes.spreads))
+        return (*own, *repelling, *self.supplied_by)
+
+    @property
+    def moved_by(self) -> tuple[Hashable, ...]:
+        """Those whose coming may, as well as their going."""
+        return tuple(filter(None, (self.wishes.near, *(each.selector for each in self.wishes.spreads))))
+
+
 @dataclass(eq=False, slots=True, weakref_slot=True)
 class Shape:
     resources: Resources
     ports: tuple[Port, ...]
     constraints: Constraints
+    marks: Marks = ()
+    ties: Ties | None = None
+
+    @property
+    def tied(self) -> bool:
+        return self.ties is not None
 
     @property
     def seats(self) -> tuple["Shape", ...]:
@@ -46,7 +78,7 @@ class Shape:
     @property
     def effort(self) -> int:
         """The further steps that finding its nodes is worth."""
-        return 0
+        return 0 if self.ties is None else _STEPS_IF_TIED
 
 
 class Bundle(Struct, frozen=True, cache_hash=True):
@@ -55,10 +87,11 @@ class Bundle(Struct, frozen=True, cache_hash=True):
     seats: tuple[Shape, ...]
     # Their sum.
     resources: Resources
+    tied: bool
 
     @property
     def effort(self) -> int:
-        return 10 + len(self.seats) // 16
+        return 10 + (len(self.seats) * _STEPS_IF_TIED if self.tied else len(self.seats) // 16)
 
     @staticmethod
     def of(seats: Iterable[Shape]) -> "Bundle":
@@ -66,7 +99,7 @@ class Bundle(Struct, frozen=True, cache_hash=True):
         total: Amounts = {}
         for shape, count in Counter(seats).items():
             adjust(total, shape.resources, count)
-        return Bundle(seats, frozen(total))
+        return Bundle(seats, frozen(total), any(shape.ties for shape in seats))
 
 
 Needs = Shape | Bundle
@@ -85,8 +118,15 @@ class Shapes:
         constraints = self.constraints(PodSpec() if spec.node_name else spec)
         return self.shape(frozen(in_queue_terms(effective_request(pod))), _host_ports(spec), constraints)
 
-    def shape(self, resources: Resources, ports: tuple[Port, ...], constraints: Constraints) -> Shape:
-        key = (resources, ports, constraints)
+    def shape(
+        self,
+        resources: Resources,
+        ports: tuple[Port, ...],
+        constraints: Constraints,
+        marks: Marks = (),
+        ties: Ties | None = None,
+    ) -> Shape:
+        key = (resources, ports, constraints, marks, ties)
         shape = self._shapes.get(key)
         if shape is None:
             shape = self._shapes[key] = Shape(*key)

@@ -3,9 +3,10 @@
 from msgspec import Struct
 
 from moorage.scheduler.applications import Membership
+from moorage.scheduler.fit.supply import Grant
 from moorage.scheduler.ledger import Tenure
 from moorage.scheduler.pods import PodFacts
-from moorage.scheduler.refusals import BindFailed
+from moorage.scheduler.refusals import BindFailed, Refusal
 from moorage.scheduler.stamps import Stamp
 
 
@@ -16,6 +17,10 @@ class Flight(Struct, frozen=True, gc=False):
     stamp: Stamp
     # The slot of its gang whose hold it has taken.
     slot: int | None = None
+    # What its supplies give it there, each with the supply's number.
+    grants: tuple[tuple[int, Grant], ...] = ()
+    # The bind is not sent until those are ready, so meanwhile the pod's version does not matter.
+    preparing: bool = False
 
 
 class Task(Struct, gc=False):
@@ -25,6 +30,8 @@ class Task(Struct, gc=False):
     flight: Flight | None = None
     # Set while it backs off.
     setback: BindFailed | None = None
+    # Why one of its claims lets it go nowhere.
+    hindrance: Refusal | None = None
     membership: Membership | None = None
     # We have chosen to evict it.
     doomed: bool = False

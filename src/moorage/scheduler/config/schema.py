@@ -104,6 +104,7 @@ class Settings(Struct, frozen=True):
     placeholder_image: str = "registry.k8s.io/pause:3.7"
     unique_app_ids: bool = False
     rank_by_preferences: bool = True
+    volume_bind_seconds: float = 600.0
     qps: float = 1000.0
     burst: int = 1000
     # Zero or less stops the periodic check.

@@ -40,7 +40,7 @@ _KEYS = {
     ),
     "moorage.rankNodesByPreferences": _Key(parse_boolean, "rank_by_preferences"),
     "service.schedulingInterval": _Key(parse_duration),
-    "service.volumeBindTimeout": _Key(parse_duration),
+    "service.volumeBindTimeout": _Key(parse_duration, "volume_bind_seconds"),
     "service.dispatchTimeout": _Key(parse_duration),
     "service.eventChannelCapacity": _Key(parse_integer),
     "service.placeholderRunAsUser": _Key(parse_integer, "placeholder_user"),

@@ -1,12 +1,17 @@
 """Puts the rules together: which node a shape should get, or why none will do."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain
 from weakref import WeakKeyDictionary
 
 from msgspec import Struct
 
 from moorage.scheduler.fit import cordon, node_affinity, ports, room, taints
+from moorage.scheduler.fit.judge import TAINT_WEIGHT, Judge
 from moorage.scheduler.fit.packing import Packer
+from moorage.scheduler.fit.scene import Scene
+from moorage.scheduler.fit.tied_packing import TiedPacker
 from moorage.scheduler.nodes import Column, Mask, NodeTable, Room
 from moorage.scheduler.refusals import NoNode
 from moorage.scheduler.resources import describe
@@ -17,8 +22,6 @@ _NODE_RULES = (
     ("with a taint the pod does not tolerate", taints.allowed),
     ("outside the pod's node selector or affinity", node_affinity.allowed),
 )
-# One untolerated `PreferNoSchedule` taint outweighs any sum of affinity weights.
-_TAINT_WEIGHT = 2**32
 _FEW_NODES = 64
 # A sum of floats must not rule out an exact fit.
 _ROUNDING = 1 - 1e-9
@@ -34,10 +37,11 @@ class _Verdict(Struct, frozen=True, gc=False):
 
 
 class NodeFinder:
-    def __init__(self, nodes: NodeTable) -> None:
+    def __init__(self, nodes: NodeTable, judge: Judge) -> None:
         self._nodes = nodes
+        self._judge = judge
         self._verdicts: WeakKeyDictionary[Constraints, _Verdict] = WeakKeyDictionary()
-        self._refusals: WeakKeyDictionary[Shape, tuple[int, NoNode]] = WeakKeyDictionary()
+        self._refusals: WeakKeyDictionary[Shape, tuple[object, NoNode]] = WeakKeyDictionary()
         self.use_preferences = True
 
     def place(self, needs: Needs, free: Room) -> list[str] | None:
@@ -51,13 +55,16 @@ class NodeFinder:
         plan = self.pack(needs.seats, free)
         return plan if all(plan) else None
 
-    def best(self, shape: Shape, free: Room) -> str | None:
+    def best(self, shape: Shape, free: Room, scene: Scene | None = None) -> str | None:
         """Return the node that the pod likes most and, among those, that the node policy puts first."""
         nodes = self._nodes
         if not nodes.rows:
             return None
         verdict = self._verdict(shape.constraints)
         liking = verdict.liking if self.use_preferences else None
+        if shape.ties is not None:
+            candidates, scene = self.candidates(shape, free), scene or self._judge.scene()
+            return self._judge.pick(shape, candidates, nodes.order, liking, scene, rank=self.use_preferences)
         # The policy's favourite usually fits, and trying it alone is several times quicker than trying all.
         row = int(nodes.order.argmin())
         plain = liking is None and not shape.ports
@@ -70,11 +77,27 @@ class NodeFinder:
             row = rows[nodes.order[rows].argmin()]
         return nodes.name_at(row)
 
-    def pack(self, seats: Sequence[Shape], free: Room, *, ports: bool = True) -> list[str]:
+    def pack(
+        self, seats: Sequence[Shape], free: Room, scene: Scene | None = None, *, ports: bool = True
+    ) -> list[str]:
         """Return a node, or an empty string, for each seat. Without `ports`, those in use count as free."""
-        nodes = self._nodes
-        packer = Packer(nodes, free, self.usable if ports else self.allowed, lambda shape: nodes.order)
-        return packer.pack(seats, spread=not nodes.packs, tiers=self._liking)
+        nodes, allowed = self._nodes, self.usable if ports else self.allowed
+        packer = self.packer(seats, free, allowed, lambda shape: nodes.order, scene)
+        return packer.pack(
+            seats, spread=not nodes.packs, tiers=self._liking if self.use_preferences else None
+        )
+
+    def packer(
+        self,
+        seats: Sequence[Shape],
+        free: Room,
+        allowed: Callable[[Shape], Mask],
+        order: Callable[[Shape], Column],
+        scene: Scene | None,
+    ) -> Packer:
+        if any(shape.ties for shape in seats):
+            return TiedPacker(self._nodes, free, allowed, order, self._judge, scene or self._judge.scene())
+        return Packer(self._nodes, free, allowed, order)
 
     def allowed(self, shape: Shape) -> Mask:
         """Return the nodes that would take the shape if they were empty and large enough."""
@@ -100,7 +123,7 @@ class NodeFinder:
         return mask
 
     def fits(self, needs: Needs, free: Room) -> bool:
-        if isinstance(needs, Shape):
+        if isinstance(needs, Shape) and needs.ties is None:
             return bool(self.candidates(needs, free).any())
         return self.place(needs, free) is not None
 
@@ -124,22 +147,23 @@ class NodeFinder:
 
     def refusal(self, shape: Shape, otherwise: str) -> NoNode:
         """Count each node under the first rule that it fails, and those that fail none under `otherwise`."""
-        nodes = self._nodes
-        known = self._refusals.get(shape)
-        if known is None or known[0] != nodes.version:
-            known = self._refusals[shape] = (nodes.version, self._diagnose(shape))
+        known, version = self._refusals.get(shape), self._judge.version
+        if known is None or known[0] != version:
+            known = self._refusals[shape] = (version, self._diagnose(shape))
         refusal = known[1]
         hidden = refusal.nodes - sum(count for _, count in refusal.ruled_out)
         return NoNode(refusal.nodes, (*refusal.ruled_out, (otherwise, hidden))) if hidden else refusal
 
     def _diagnose(self, shape: Shape) -> NoNode:
         left = self._nodes.present
-        ruled_out = []
-        for why, allowed in self._rules(shape):
-            if count := int((left & ~allowed).sum()):
-                ruled_out.append((why, count))
+        ruled_out, scene = Counter[str](), self._judge.scene()
+        for why, allowed in chain(self._rules(shape), self._judge.masks(shape, scene)):
+            ruled_out[why] += int((left & ~allowed).sum())
             left = left & allowed
-        return NoNode(len(self._nodes.rows), tuple(ruled_out))
+        for row in left.nonzero()[0].tolist() if shape.ties and shape.ties.needs else ():
+            if isinstance(refusal := self._judge.grants(shape, self._nodes.name_at(row), scene), str):
+                ruled_out[refusal] += 1
+        return NoNode(len(self._nodes.rows), tuple((+ruled_out).items()))
 
     def _rules(self, shape: Shape) -> Iterator[tuple[str, Mask]]:
         for why, rule in _NODE_RULES:
@@ -150,7 +174,7 @@ class NodeFinder:
             yield why, room.allowed(self._nodes, self._nodes.free, resource, amount)
 
     def _liking(self, shape: Shape) -> Column | None:
-        return self._verdict(shape.constraints).liking if self.use_preferences else None
+        return self._verdict(shape.constraints).liking
 
     def _verdict(self, constraints: Constraints) -> _Verdict:
         nodes = self._nodes
@@ -160,7 +184,7 @@ class NodeFinder:
             for _, rule in _NODE_RULES:
                 allowed &= rule(nodes, constraints)
             liking = node_affinity.attraction(nodes, constraints)
-            liking -= _TAINT_WEIGHT * taints.discouragement(nodes, constraints)
+            liking -= TAINT_WEIGHT * taints.discouragement(nodes, constraints)
             verdict = _Verdict(nodes.facts_version, allowed, liking if liking.any() else None)
             self._verdicts[constraints] = verdict
         return verdict

@@ -11,11 +11,11 @@ from moorage.scheduler.shapes import Constraints
 def allowed(nodes: NodeTable, constraints: Constraints) -> Mask:
     mask = nodes.present
     for key, value in constraints.node_selector:
-        mask = mask & _label(nodes, key).among([value])
+        mask = mask & nodes.label(key).among([value])
     if constraints.affinity is not None and constraints.affinity.required is not None:
         any_term = np.zeros_like(mask)
         for term in constraints.affinity.required.node_selector_terms:
-            any_term |= _matching(nodes, term)
+            any_term |= matching(nodes, term)
         mask = mask & any_term
     return mask
 
@@ -24,16 +24,16 @@ def attraction(nodes: NodeTable, constraints: Constraints) -> Column:
     """Sum the weights of the preferred terms that each node matches."""
     total = np.zeros(len(nodes.present), np.int64)
     for preferred in constraints.affinity.preferred if constraints.affinity else ():
-        total += preferred.weight * _matching(nodes, preferred.preference)
+        total += preferred.weight * matching(nodes, preferred.preference)
     return total
 
 
-def _matching(nodes: NodeTable, term: NodeSelectorTerm) -> Mask:
+def matching(nodes: NodeTable, term: NodeSelectorTerm) -> Mask:
     if not term.match_expressions and not term.match_fields:
         return np.zeros_like(nodes.present)
     mask = nodes.present
     for requirement in term.match_expressions:
-        mask = mask & _satisfying(_label(nodes, requirement.key), requirement)
+        mask = mask & _satisfying(nodes.label(requirement.key), requirement)
     # The API server allows no field but `metadata.name`.
     for requirement in term.match_fields:
         mask = mask & _satisfying(nodes.attribute("name", lambda node: node.name), requirement)
@@ -51,7 +51,3 @@ def _satisfying(attribute: Attribute[str | None], requirement: Requirement) -> M
         case "DoesNotExist":
             return attribute.among([None])
     return attribute.where(lambda value: satisfies(value, requirement))
-
-
-def _label(nodes: NodeTable, key: str) -> Attribute[str | None]:
-    return nodes.attribute(("label", key), lambda node: node.labels.get(key))

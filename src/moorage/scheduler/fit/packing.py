@@ -34,7 +34,7 @@ class Packer:
         seats: Sequence[Shape],
         *,
         spread: bool,
-        tiers: Callable[[Shape], Column | None] = lambda shape: None,
+        tiers: Callable[[Shape], Column | None] | None = None,
     ) -> list[str]:
         """Return a node for each seat, or an empty string. The highest of the `tiers` fills first."""
         groups: defaultdict[Shape, list[int]] = defaultdict(list)
@@ -46,7 +46,10 @@ class Packer:
             places = {shape: int(self._places(shape).sum()) for shape in shapes}
             shapes.sort(key=places.__getitem__)
             hopeless = any(places[shape] < len(groups[shape]) for shape in shapes)
-        rows = [self._by_policy(shape, len(groups[shape]), spread, tiers(shape)) for shape in shapes]
+        rows = [
+            self._by_policy(shape, len(groups[shape]), spread, tiers(shape) if tiers else None)
+            for shape in shapes
+        ]
         if len(shapes) > 1 and not hopeless and sum(map(len, rows)) < len(seats):
             self._reset()
             tight = [

@@ -5,6 +5,7 @@ from collections.abc import Hashable, Iterator
 from moorage.model.containers import Tally
 from moorage.scheduler.ledger import Ledger
 from moorage.scheduler.marks import Mark, Marks
+from moorage.scheduler.nodes import Column
 
 
 class Scene:
@@ -16,9 +17,14 @@ class Scene:
         # By family, item and node, and by node and mark.
         self._more: dict[Hashable, dict[Hashable, Tally[str]]] = {}
         self._more_on: dict[str, dict[Mark, None]] = {}
+        # For those who keep counts of their own: each mark's additions in order, and the counts so far.
+        self.log: dict[Mark, list[tuple[str, int]]] = {}
+        self.views: dict[object, tuple[int, int, Column]] = {}
 
     def copy(self, *, promised: bool | None = None) -> "Scene":
-        other = Scene(self._ledger, promised=self.promised if promised is None else promised, leaving=self._leaving)
+        other = Scene(
+            self._ledger, promised=self.promised if promised is None else promised, leaving=self._leaving
+        )
         for family, items in self._more.items():
             other._more[family] = {item: Tally(nodes) for item, nodes in items.items()}
         other._more_on = {node: dict(marks) for node, marks in self._more_on.items()}
@@ -28,6 +34,7 @@ class Scene:
         for mark in marks:
             self._more.setdefault(mark[0], {}).setdefault(mark[1], Tally()).count(node, sign)
             self._more_on.setdefault(node, {})[mark] = None
+            self.log.setdefault(mark, []).append((node, sign))
 
     def count(self, mark: Mark, node: str) -> int:
         return self._ledger.marks.bearers(mark).all.get(node, 0) + sum(
@@ -57,6 +64,9 @@ class Scene:
     def differences(self, mark: Mark) -> Iterator[tuple[str, int]]:
         """Yield how the count on each node differs from the ledger's."""
         return ((node, sign * n) for sign, nodes in self._corrections(mark) for node, n in nodes.items())
+
+    def differs(self, mark: Mark) -> bool:
+        return next(self._corrections(mark), None) is not None
 
     def has_promises(self, mark: Mark) -> bool:
         return self.promised and bool(self._ledger.marks.bearers(mark).promised)

@@ -16,10 +16,10 @@ from zlib import crc32
 from msgspec import Struct
 
 from moorage.model.containers import Backlog, Tally
-from moorage.scheduler.fit.unsupported import missing_rules
 from moorage.scheduler.gangs.record import Record, State, annotation, slots_of, storable
 from moorage.scheduler.gangs.spec import GangSpec
 from moorage.scheduler.pods import PodFacts
+from moorage.scheduler.refusals import Refusal
 from moorage.scheduler.resources import frozen
 from moorage.scheduler.shapes import Bundle, Shape, Shapes
 
@@ -49,8 +49,8 @@ class Member(Struct, frozen=True, gc=False):
     present: bool
     # The slot that its bind in flight has taken.
     slot: int | None
-    # The constraints on it that we cannot check.
-    unchecked: tuple[str, ...]
+    # Why it can go nowhere for now.
+    hindrance: Refusal | None
 
 
 class Seat(NamedTuple):
@@ -211,11 +211,16 @@ class Gang:
         return Bundle.of(seat.shape for seat in self.seats)
 
     @cached_property
-    def unchecked(self) -> tuple[str, ...]:
-        """The constraints on its seats that we cannot check."""
-        declared = [rule for group in self.spec.groups for rule in missing_rules(group.spec)]
-        own = [rule for uid in self.seat_index for rule in self.members[uid].unchecked]
-        return tuple(dict.fromkeys(declared + own))
+    def hindrance(self) -> Refusal | None:
+        """Why a member that it needs can go nowhere for now."""
+        return next(filter(None, (self.members[uid].hindrance for uid in self.seat_index)), None)
+
+    def reshape(self, group: str, shape: Shape) -> None:
+        """Give a group's holds other marks or ties."""
+        if shape is not self.shapes[group]:
+            self.shapes[group] = shape
+            self.changed_slots.update((slot, None) for slot in self.nodes if self.group_at[slot] == group)
+            self._forget_seats()
 
     def start(self, nodes: dict[int, str]) -> None:
         """Hold these nodes. Any other open slot gets a hold without one."""
@@ -303,7 +308,7 @@ class Gang:
         self.changed_slots[slot] = None
 
     def _forget_seats(self) -> None:
-        for name in ("seats", "seat_index", "needs", "unchecked"):
+        for name in ("seats", "seat_index", "needs", "hindrance"):
             self.__dict__.pop(name, None)
 
     def _oldest_first(self, uids: Iterable[str]) -> Iterator[str]:
@@ -314,4 +319,4 @@ class Gang:
             return shape
         sizes = dict(shape.resources)
         sizes |= {name: amount for name, amount in declared.resources if amount > sizes.get(name, 0)}
-        return self._shapes.shape(frozen(sizes), shape.ports, shape.constraints)
+        return self._shapes.shape(frozen(sizes), shape.ports, shape.constraints, shape.marks, shape.ties)

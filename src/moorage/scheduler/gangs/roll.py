@@ -1,7 +1,6 @@
 """Which applications are gangs, and how each stands, worked out from their pods and the records on them."""
 
 from collections import Counter
-from collections.abc import Callable
 from functools import reduce
 from math import ceil
 from operator import or_
@@ -22,12 +21,10 @@ class Gangs:
         tasks: dict[str, Task],
         apps: Applications,
         shapes: Shapes,
-        unchecked: Callable[[PodFacts], tuple[str, ...]],
     ) -> None:
         self._tasks = tasks
         self._apps = apps
         self._shapes = shapes
-        self._unchecked = unchecked
         self.enabled = True
         self.by_app: dict[str, Gang] = {}
         # Applications whose gang may be out of date.
@@ -180,7 +177,7 @@ class Gangs:
             waiting=not placed,
             present=placed and not (pod.deadline or task.doomed),
             slot=flight.slot if flight else None,
-            unchecked=() if placed else self._unchecked(pod),
+            hindrance=None if placed else task.hindrance,
         )
 
     def _spec_of(self, pod: PodFacts) -> GangSpec | None:

@@ -4,7 +4,7 @@ All of this comes before the line, and reservations do not bind it.
 """
 
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 from math import ceil
 
 from moorage.model.commands import Notify
@@ -40,6 +40,8 @@ class Seating:
         # Gangs that wait for room to be freed, with the members that found none.
         self._hungry: dict[str, dict[str, None]] = {}
         self._placed_at: dict[str, tuple[int, list[int], bool]] = {}
+        # By gang and member, how far the gang had got when the member last let the others go first.
+        self._deferred: dict[str, dict[str, tuple[int, int]]] = {}
 
     def start(self, gang: Gang, plan: list[str], now: float) -> None:
         seats = gang.seats
@@ -63,6 +65,7 @@ class Seating:
             self._gangs.discard(app)
             self._hungry.pop(app, None)
             self._placed_at.pop(app, None)
+            self._deferred.pop(app, None)
             return
         self._nodes.update(dict.fromkeys(filter(None, gang.doubtful_nodes), True))
         gang.doubtful_nodes = {}
@@ -80,7 +83,7 @@ class Seating:
         for name in (*changes.nodes, *changes.reshaped):
             if ledger.node(name).held:
                 self._nodes[name] = self._nodes.get(name) or name in changes.reshaped
-        if self._hungry and changes.eased_nodes:
+        if self._hungry and (changes.eased_nodes or changes.marks or changes.supplied):
             hungry, self._hungry = self._hungry, {}
             for app, members in hungry.items():
                 self._gangs.add(app)
@@ -152,16 +155,21 @@ class Seating:
         limits = limits_of(home.queue, home.stamp) if extra else ()
         within = not any(over_limit(books.ledger, limit, extra, {}, {}) for limit in limits)
         clearing = False
+        effort.steps -= shape.effort
         for slot in islice(self._usable_slots(gang, group, task), _HOLDS_TRIED) if within else ():
             now, soon = self._has_room(gang.nodes[slot], shape, extra, gang.shapes[group])
             clearing = clearing or soon
             if now:
                 return self._bind(gang, task, gang.nodes[slot], slot, extra, effort)
         slot = next(iter(gang.nodeless[group] or gang.placed[group]))
-        if within and (node := self._finder.best(shape, books.nodes.free)):
+        scene = books.judge.scene()
+        scene.add(gang.nodes[slot], gang.shapes[group].marks if gang.nodes[slot] else (), -1)
+        if within and (node := self._finder.best(shape, books.nodes.free, scene)):
             return self._bind(gang, task, node, slot, extra, effort)
         if clearing or (within and gang.nodeless[group]):
             return False
+        if shape.ties and shape.ties.moved_by and self._defer(gang, task.pod.uid):
+            return True
         # Members that all kept their holds while they waited for more could wait for ever.
         gang.close([slot])
         self.members.add(task.pod.uid)
@@ -172,9 +180,23 @@ class Seating:
 
     def _usable_slots(self, gang: Gang, group: str, task: Task) -> Iterator[int]:
         usable, rows = self._finder.usable(task.pod.shape), self._books.nodes.rows
-        meant = gang.meant.get(task.pod.uid)
-        for slots in ([meant] if meant in gang.placed[group] else [], gang.placed[group]):
-            yield from (slot for slot in slots if slot is not None and usable.item(rows[gang.nodes[slot]]))
+        meant, judge, held = gang.meant.get(task.pod.uid), self._books.judge, gang.shapes[group].marks
+        scene = judge.scene(promised=False)
+        for slot in chain(
+            [meant] if meant is not None and meant in gang.placed[group] else [], gang.placed[group]
+        ):
+            node = gang.nodes[slot]
+            if usable.item(rows[node]) and judge.admits(task.pod.shape, node, scene, held):
+                yield slot
+
+    def _defer(self, gang: Gang, uid: str) -> bool:
+        """Let the other members go first, since one may be what this one needs, for as long as any does."""
+        deferred, progress = self._deferred.setdefault(gang.app, {}), (gang.open, len(gang.taken))
+        if deferred.get(uid) == progress:
+            return False
+        deferred[uid] = progress
+        self.members.add(uid)
+        return True
 
     def _has_room(self, node: str, shape: Shape, extra: Resources, held: Shape) -> tuple[bool, bool]:
         """Say whether a member fits in its hold's place: now, and once the leaving pods have gone."""

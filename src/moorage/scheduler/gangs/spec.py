@@ -13,7 +13,6 @@ from msgspec.structs import replace
 from moorage.model.commands import Json
 from moorage.model.objects import NodeAffinity, PodSpec, Toleration
 from moorage.model.quantity import INT64_MAX, QuantityError, parse_quantity
-from moorage.scheduler.fit.unsupported import ignored_preferences
 from moorage.scheduler.identity import PREFIX
 from moorage.scheduler.resources import Amounts, Resources, adjust, frozen, in_queue_terms
 
@@ -135,8 +134,7 @@ def _read_group(written: dict[str, Any], problems: list[str]) -> TaskGroup:
     spec = msgspec.convert(placement, PodSpec)
     if spec.affinity is not None and spec.affinity.node_affinity is not None:
         _check_affinity(spec.affinity.node_affinity)
-    for ignored in ignored_preferences(spec) if len(problems) < _MAX_PROBLEMS else ():
-        problems.append(f"Moorage does not rank nodes by the {ignored} of task group {group.name[:80]!r}")
+    _check_terms(spec)
     return TaskGroup(
         group.name,
         group.min_member,
@@ -160,6 +158,29 @@ def _check_affinity(affinity: NodeAffinity) -> None:
                 raise ValueError(
                     f"the operator {requirement.operator[:80]!r} is none of {', '.join(_OPERATORS)}"
                 )
+
+
+def _check_terms(spec: PodSpec) -> None:
+    sides = (spec.affinity.pod_affinity, spec.affinity.pod_anti_affinity) if spec.affinity else ()
+    preferred = [each for side in sides if side for each in side.preferred]
+    terms = [
+        *(each for side in sides if side for each in side.required),
+        *(it.pod_affinity_term for it in preferred),
+    ]
+    spreads = spec.topology_spread_constraints
+    if not all(0 <= each.weight <= 100 for each in preferred):
+        raise ValueError("the weight of a preferred pod affinity must be from 1 to 100")
+    if not all((*(each.topology_key for each in terms), *(each.topology_key for each in spreads))):
+        raise ValueError("each pod affinity term and spread constraint needs a topologyKey")
+    if not all(0 < each.max_skew < 2**31 and 0 < each.min_domains < 2**31 for each in spreads):
+        raise ValueError("a spread constraint's maxSkew and minDomains must be above zero")
+    selectors = [it.label_selector for it in spreads]
+    selectors += [each for it in terms for each in (it.label_selector, it.namespace_selector)]
+    for requirement in (each for selector in selectors if selector for each in selector.match_expressions):
+        if requirement.operator not in _OPERATORS[:4]:
+            raise ValueError(
+                f"the operator {requirement.operator[:80]!r} is none of {', '.join(_OPERATORS[:4])}"
+            )
 
 
 def _implied_tolerations(amounts: Amounts) -> tuple[Toleration, ...]:

@@ -79,7 +79,9 @@ class Search:
             return None
         unreserved = nodes.present.copy()
         unreserved[[nodes.rows[node] for node in self._reserved if node in nodes.rows]] = False
-        plan = self._finder.pack(seats, {resource: column * unreserved for resource, column in soon.items()})
+        plan = self._finder.pack(
+            seats, {resource: column * unreserved for resource, column in soon.items()}, trial.scene
+        )
         for shape, node in zip(seats, plan, strict=True):
             if node:
                 trial.seat(node, shape)
@@ -130,8 +132,11 @@ class Search:
     def still_needs(self, victim: Victim) -> bool:
         """Whether the waiter's claim needs a victim that the ledger counts as leaving, and may have it."""
         trial, node = self._trial, victim.charge.node
-        for promise in trial.promises_on(node):
-            trial.seat(node, promise.shape)
+        # Seats with ties are judged beside each other.
+        claim = self._books.asides.claims[self.waiter.key]
+        for each in dict.fromkeys((node, *claim.nodes)) if trial.scene else (node,):
+            for promise in trial.promises_on(each):
+                trial.seat(each, promise.shape)
         trial.spare(victim)
         ports = [port for promise in trial.promises_on(node) for port in promise.shape.ports]
         clash = any(port.clashes(other) for port in ports for other in victim.charge.ports)
@@ -164,6 +169,8 @@ class Search:
 
     def _candidates(self, census: Census, lawful: Lawful, shape: Shape, soon: Room) -> _Candidates:
         by_row, allowed = self._books.nodes.by_row, self._finder.allowed(shape)
+        for _, mask in self._books.judge.lasting(shape, self._trial.scene) if self._trial.scene else ():
+            allowed = allowed & mask
         if self.waiter.ask.daemon:
             rows, least = allowed.nonzero()[0], np.zeros(len(by_row), np.int64)
         else:
@@ -278,7 +285,10 @@ class Search:
         return [victim for victim in victims if victim.key in self._trial.victims]
 
     def _lack_without(self, victim: Victim) -> set[str]:
-        return self._trial.shortage(victim.charge.node) | self._trial.quota_shortage()
+        short = self._trial.shortage(victim.charge.node) | self._trial.quota_shortage()
+        return (
+            short | {victim.key} if not short and victim.charge.marks and self._trial.breaks_ties() else short
+        )
 
     def _preference(self, victim: Victim) -> tuple[Any, ...]:
         is_pod, penalty = victim.charge.stage is Stage.BOUND, victim.penalty(self._trial.spent)

@@ -7,6 +7,7 @@ from functools import lru_cache
 from moorage.scheduler.books import Books
 from moorage.scheduler.ledger import AccountKey, Stage, Tenure, Usage, shared_keys
 from moorage.scheduler.limits import APPS, Limit, crowded_out, limits_of
+from moorage.scheduler.marks import Marks
 from moorage.scheduler.preemption.costs import Victim
 from moorage.scheduler.resources import Amounts, adjust
 from moorage.scheduler.shapes import Shape
@@ -30,13 +31,21 @@ class Trial:
         self._rooms: dict[str, Amounts] = {}
         self._freed: dict[AccountKey, Amounts] = {}
         self._promised: dict[AccountKey, Amounts] = {}
+        # Kept only for a waiter with ties: the marks as they would be, and those of each seat.
+        self.scene = books.judge.scene(promised=not now, leaving=now) if waiter.ask.needs.tied else None
+        self._marks: dict[str, list[Marks]] = {}
         if waiter.key in books.asides.claims and not now:
+            for node in dict.fromkeys(books.asides.claims[waiter.key].nodes) if self.scene else ():
+                for promise in self.promises_on(node):
+                    self._mark(node, promise.shape.marks, -1)
             stamp, total = waiter.home.stamp, dict(waiter.ask.needs.resources)
             self._promised = dict.fromkeys(shared_keys(stamp.queue, stamp.user, stamp.group), total)
 
     def seat(self, node: str, shape: Shape) -> None:
         self._seats.setdefault(node, []).append(shape)
         adjust(self.room(node), shape.resources, -1)
+        if self.scene is not None:
+            self._marks.setdefault(node, []).append(self._books.judge.seat(shape, node, self.scene))
 
     def seat_all(self, plan: Sequence[str]) -> None:
         for shape, node in zip(self.waiter.ask.needs.seats, plan, strict=True):
@@ -44,6 +53,8 @@ class Trial:
 
     def unseat(self, node: str) -> None:
         adjust(self.room(node), self._seats[node].pop().resources, 1)
+        if self.scene is not None:
+            self._mark(node, self._marks[node].pop(), -1)
 
     def take(self, victim: Victim) -> None:
         self.victims[victim.key] = victim
@@ -73,7 +84,10 @@ class Trial:
         ]
 
     def shortage(self, node: str) -> set[str]:
-        """Name the resources that the seats on a node lack, and the keys of the pods on their ports."""
+        """Name the resources that the seats on a node lack, and the keys of the pods in their way.
+
+        The waiter's own key stands for whatever else is wrong.
+        """
         room, seats = self.room(node), self._seats.get(node, ())
         short = {
             name for name, left in room.items() if left < 0 and any(name in dict(s.resources) for s in seats)
@@ -85,7 +99,11 @@ class Trial:
             others = self._books.ledger.charges[key].ports
             if any(port.clashes(other) for port in ports for other in others) and self._stays(key):
                 short.add(key)
-        return short
+        return short | self._against_ties(node) if self.scene else short
+
+    def breaks_ties(self) -> bool:
+        """A pod that stays can keep a seat out of a whole zone, so no one node tells."""
+        return self.scene is not None and any(map(self._against_ties, self._seats))
 
     def usage(self, account: AccountKey, resource: str, *, before: bool = False) -> int:
         """Return an account's usage without the waiter, and without the victims unless it is `before`."""
@@ -112,6 +130,27 @@ class Trial:
     def _usage(self, usage: Usage, resource: str) -> int:
         return usage.present(resource) if self._now else usage.projected(resource)
 
+    def _against_ties(self, node: str) -> set[str]:
+        assert self.scene is not None
+        ledger, families, fits = self._books.ledger, set[Hashable](), True
+        for shape, marks in dict.fromkeys(
+            zip(self._seats.get(node, ()), self._marks.get(node, ()), strict=True)
+        ):
+            if shape.ties and not self._books.judge.admits(shape, node, self.scene, marks):
+                families.update(shape.ties.eased_by)
+                fits = False
+        if fits:
+            return set()
+        others = (key for key in ledger.node(node).keys if key not in self.victims)
+        return {
+            self.waiter.key,
+            *(key for key in others if any(it[0] in families for it in ledger.charges[key].marks)),
+        }
+
+    def _mark(self, node: str, marks: Marks, sign: int) -> None:
+        if self.scene is not None:
+            self.scene.add(node, marks, sign)
+
     def _stays(self, key: str) -> bool:
         charge = self._books.ledger.charges[key]
         if charge.stage is Stage.PROMISED:
@@ -122,6 +161,7 @@ class Trial:
     def _count(self, victim: Victim, sign: int) -> None:
         charge = victim.charge
         adjust(self.room(charge.node), charge.resources, sign)
+        self._mark(charge.node, charge.marks, -sign)
         for shield in victim.shields:
             self.spent[shield.name] += sign
         # A hold that loses its node keeps its quota.

@@ -13,7 +13,6 @@ import numpy as np
 from moorage.model.containers import Backlog
 from moorage.scheduler.books import Books
 from moorage.scheduler.fit.finder import NodeFinder
-from moorage.scheduler.fit.packing import Packer
 from moorage.scheduler.nodes import Column, Mask, NodeTable, Room
 from moorage.scheduler.resources import adjust
 from moorage.scheduler.shapes import Shape
@@ -42,8 +41,13 @@ class Planner:
         nodes = self._books.nodes
         unavoided = nodes.present.copy()
         unavoided[[nodes.rows[name] for name in avoid if name in nodes.rows]] = False
-        plan = self._finder.pack(seats, soon)
+        scene = self._books.judge.scene(leaving=False)
+        plan = self._finder.pack(seats, soon, scene)
         missing = [index for index, node in enumerate(plan) if not node]
+        after = scene.copy()
+        for shape, node in zip(seats, plan, strict=True):
+            if node:
+                self._books.judge.seat(shape, node, after)
         soon, left = (_after(nodes, room, seats, plan) for room in (soon, ceiling))
 
         def allowed(shape: Shape) -> Mask:
@@ -53,12 +57,14 @@ class Planner:
         def order(shape: Shape) -> Column:
             return self._order(shape, soon, now)
 
-        rest = Packer(nodes, left, allowed, order).pack([seats[index] for index in missing], spread=True)
+        rest = self._finder.packer(seats, left, allowed, order, after).pack(
+            [seats[index] for index in missing], spread=True
+        )
         for index, node in zip(missing, rest, strict=True):
             plan[index] = node
         if all(plan) or len(missing) == len(seats):
             return plan
-        afresh = Packer(nodes, ceiling, allowed, order).pack(seats, spread=True)
+        afresh = self._finder.packer(seats, ceiling, allowed, order, scene).pack(seats, spread=True)
         return afresh if all(afresh) else plan
 
     def _order(self, shape: Shape, soon: Room, now: float) -> Column:

@@ -196,10 +196,12 @@ class Reserver:
 
     def _can_ever_fit(self, waiter: Waiter, case: _Case) -> bool:
         nodes, needs = self._books.nodes, waiter.ask.needs
-        asked = (nodes.ceiling_version, needs)
+        # Where other pods stand in its way, no room that it could reserve would help.
+        asked = (self._books.judge.version if needs.tied else nodes.ceiling_version, needs)
         if case.fits[0] != asked:
             self._spent += 10 + needs.effort
-            case.fits = asked, all(self._finder.pack(needs.seats, nodes.ceiling, ports=False))
+            scene = self._books.judge.scene(leaving=False)
+            case.fits = asked, all(self._finder.pack(needs.seats, nodes.ceiling, scene, ports=False))
         return case.fits[1] and not beyond_reach(waiter)
 
     def _crowded(self, waiter: Waiter) -> bool:
@@ -272,7 +274,8 @@ class Reserver:
         if gap < case.gap:
             case.gap, case.progress_at, case.moved_at = gap, now, now
         keep, version = reservation.plan, self._books.nodes.ceiling_version
-        if keep and (case.checked != version or not all(keep)) and not self._is_sound(waiter, keep):
+        doubtful = case.checked != version or not all(keep) or waiter.ask.needs.tied
+        if keep and doubtful and not self._is_sound(waiter, keep):
             keep = ()
         case.checked = version
         if now >= case.lapses_at:
@@ -287,7 +290,11 @@ class Reserver:
     def _is_sound(self, waiter: Waiter, plan: tuple[str, ...]) -> bool:
         nodes = self._books.nodes
         self._spent += len(plan) // 4
-        return self._finder.suits(waiter.ask.needs, plan) and all(
+        needs, judge = waiter.ask.needs, self._books.judge
+        if not self._finder.suits(needs, plan):
+            return False
+        self._spent += needs.effort * needs.tied
+        return (not needs.tied or judge.upholds(needs.seats, plan, judge.scene(leaving=False))) and all(
             room.allowed_at(nodes.ceiling, nodes.rows[node], tuple(amounts.items()))
             for node, amounts in amounts_by_node(waiter, plan).items()
         )

@@ -1,0 +1,8 @@
+"""The rules that have objects of their own."""
+
+from moorage.scheduler.fit.supply import Supply
+from moorage.scheduler.nodes import NodeTable
+
+
+def supplies_for(nodes: NodeTable) -> list[Supply]:
+    return []
