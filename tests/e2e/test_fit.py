@@ -96,7 +96,7 @@ def test_gates_ports_taints_and_cordons_hold_a_pod_until_they_are_lifted(cluster
     becomes(cluster.states, placed | {"patient": "cordoned", "web-2": "Unschedulable"})
 
 
-def test_a_constraint_with_no_rule_makes_a_pod_wait_and_everyday_volumes_do_not(cluster, start):
+def test_a_missing_claim_makes_a_pod_wait_and_everyday_volumes_do_not(cluster, start):
     token = {"projected": {"sources": [{"serviceAccountToken": {"path": "token"}}]}}
     everyday = [{"name": "token", **token}, {"name": "scratch"}, {"name": "conf", "configMap": {"name": "c"}}]
     cluster.configure(queue("a"))
@@ -105,4 +105,4 @@ def test_a_constraint_with_no_rule_makes_a_pod_wait_and_everyday_volumes_do_not(
     cluster.pod("everyday", volumes=everyday, serviceAccountName="default")
     start()
 
-    becomes(cluster.states, {"claimant": "UnsupportedConstraint", "everyday": "n1"})
+    becomes(cluster.states, {"claimant": "WaitingForVolume", "everyday": "n1"})

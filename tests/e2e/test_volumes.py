@@ -1,0 +1,89 @@
+import shutil
+
+import pytest
+
+from moorage.lab import storage_manifests as storage
+from moorage.lab.controlplane import ControlPlane
+from moorage.lab.storage_manifests import DRIVER, SELECTED_NODE, ZONE, claim, mounts
+from moorage.model.kinds import NODE
+from moorage.model.storage import CLAIM, VOLUME
+from tests.e2e.harness import becomes
+from tests.e2e.rbac import service_account_token
+from tests.scheduler.cluster import queue
+
+
+@pytest.fixture(scope="module")
+def plane(tmp_path_factory):
+    """Kubernetes' own controllers bind the claims here. The tests play only the provisioner."""
+    folder = tmp_path_factory.mktemp("plane")
+    with ControlPlane(folder, controller_manager=True) as running:
+        yield running
+    shutil.rmtree(folder / "etcd")
+
+
+@pytest.fixture(scope="module")
+def token(plane):
+    with plane.client() as kube:
+        return service_account_token(kube)
+
+
+@pytest.fixture
+def site(cluster, kube):
+    cluster.configure(queue("a"))
+    for node, zone in (("n1", "a"), ("n2", "b")):
+        cluster.node(node, labels={ZONE: zone})
+        kube.patch(NODE, node, {"spec": {"taints": None}})
+    return cluster
+
+
+def test_claims_are_matched_with_local_volumes_and_bound_before_their_pods(site, kube, start):
+    kube.create(storage.storage_class("local", provisioner=storage.NO_PROVISIONER))
+    for name, node, size in (("large", "n1", "9Gi"), ("small", "n2", "2Gi"), ("medium", "n2", "5Gi")):
+        kube.create(storage.local_volume(name, "local", node, size=size, modes=["ReadWriteOncePod"]))
+    becomes(lambda: {each["status"]["phase"] for each in kube.list(VOLUME)}, {"Available"})
+    kube.create(claim("data", "local", size="6Gi", modes=["ReadWriteOncePod"]))
+    site.pod("first", volumes=mounts("data"))
+    site.pod("second", volumes=mounts("data"))
+    site.pod("scratch", volumes=[storage.ephemeral("tmp", "local", modes=["ReadWriteOncePod"])])
+    scheduler = start()
+
+    becomes(site.states, {"first": "n1", "second": "Unschedulable", "scratch": "n2"})
+    bound = {name: kube.get(CLAIM, name)["spec"]["volumeName"] for name in ("data", "scratch-tmp")}
+    assert (bound, scheduler.cores()) == ({"data": "large", "scratch-tmp": "small"}, 2)
+
+    site.finish("first")
+    becomes(lambda: site.state("second"), "n1")
+
+
+def test_a_provisioned_volume_outlasts_a_refusal_and_a_restart_and_then_fills_the_attach_limit(
+    site, kube, start
+):
+    def selected():
+        return kube.get(CLAIM, "new")["metadata"].get("annotations", {}).get(SELECTED_NODE)
+
+    kube.create(storage.storage_class("made"))
+    kube.create(storage.csi_driver())
+    kube.create(storage.csi_node("n1") | {"spec": {}})
+    kube.create(storage.csi_node("n2", {DRIVER: 1}))
+    kube.create(storage.capacity("b", "made", "1Ti", reach={ZONE: ["b"]}))
+    scheduler = start()
+    pod = site.pod("executor", volumes=mounts("new"))
+    becomes(site.states, {"executor": "WaitingForVolume"})
+    uid = kube.create(claim("new", "made"))["metadata"]["uid"]
+    becomes(selected, "n2")
+
+    kube.patch(CLAIM, "new", {"metadata": {"annotations": {SELECTED_NODE: None}}})
+    assert "turned the node down" in site.event(pod, "PodVolumesBindFailure")[1]
+    becomes(selected, "n2")
+    scheduler.kill()
+    scheduler = start()
+    becomes(scheduler.cores, 1)
+    assert "nodeName" not in site.pods()["executor"]["spec"]
+
+    reference = {"namespace": "default", "name": "new", "uid": uid}
+    kube.create(storage.volume("made", "made", reach={ZONE: ["b"]}, claimRef=reference))
+    becomes(site.states, {"executor": "n2"})
+
+    kube.create(storage.attachment("made", "made", "n2"))
+    site.pod("next", volumes=[storage.ephemeral("tmp", "made")])
+    becomes(lambda: "1 at the limit of attached volumes" in site.message("next"), True)
