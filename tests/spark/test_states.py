@@ -25,10 +25,10 @@ def test_an_application_goes_through_every_state_to_success_and_leaves_nothing()
     assert [scene.names(kind) for kind in ("Pod", "Service", "ConfigMap", "NetworkPolicy")] == [[]] * 4
 
 
-def test_a_plain_start_takes_five_writes_and_no_read():
+def test_a_plain_start_takes_one_read_and_five_writes():
     scene = Scene().app().run(60)
 
-    assert [type(each).__name__ for each in scene.commands] == ["Create"] * 4 + ["Patch"]
+    assert [type(each).__name__ for each in scene.commands] == ["Read", *["Create"] * 4, "Patch"]
 
 
 def test_a_driver_first_seen_complete_has_only_succeeded():

@@ -9,6 +9,7 @@ from moorage.model.containers import Tally
 from moorage.model.kinds import Kind
 from moorage.model.kueue import Workload
 from moorage.model.objects import Metadata
+from moorage.spark import names
 from moorage.spark.api import Resource
 from moorage.spark.blueprint import Blueprint
 from moorage.spark.members import Member
@@ -46,7 +47,11 @@ class Notes:
         self.launch: Launch | None = None
         # Set once the head may exist, which a lagging watch could hide.
         self.head_name = ""
+        # The same of an earlier attempt, until it is known to be gone.
+        self.earlier_head = ""
+        # Whether the watch has shown it, and whether a reply has.
         self.head_seen = False
+        self.head_read = False
         self.refusals = 0
         # Whether the API server has confirmed that all that we made for it is gone.
         self.stopped = False
@@ -69,6 +74,8 @@ class Case:
         self.children: dict[str, Member] = {}
         # By role and application id.
         self.ready: Tally[tuple[str, str]] = Tally()
+        # The resource's UID and the attempt of the latest head that was shown, if only between two turns.
+        self.last_head = ("", -1)
         self.notes = Notes()
         # By UID, whether a deletion that we sent was forced.
         self.deleted: dict[str, bool] = {}
@@ -101,4 +108,7 @@ class Case:
             self.deleted.pop(uid, None)
         else:
             (self.made if new.made_for else self.children)[uid] = new
+            if new.attempt is not None and new.role in (names.DRIVER, names.MASTER):
+                shown = (new.made_for, new.attempt)
+                self.last_head = max(shown, self.last_head) if new.made_for == self.last_head[0] else shown
         return old != new

@@ -2,6 +2,7 @@
 
 from moorage.model.commands import Create, Json, Patch, Ref
 from moorage.model.events import Result
+from moorage.model.kinds import CONFIG_MAP
 from moorage.model.objects import Metadata
 from moorage.spark import names
 from moorage.spark.blueprint import Blueprint, Piece, SpecError
@@ -21,7 +22,8 @@ def prepare(turn: Turn, ticket: Ticket | None) -> Launch:
     plan = built(turn.form.blueprint, turn.resource, turn.attempt, placement, turn.world.settings)
     if plan.warnings:
         turn.tell("SpecIgnored", "; ".join(plan.warnings))
-    marks = {names.ATTEMPT: str(turn.attempt), **({names.ADMISSION: str(ticket)} if ticket else {})}
+    marks = {names.ATTEMPT: str(turn.attempt), names.GENERATION: str(turn.meta.generation)}
+    marks |= {names.ADMISSION: str(ticket)} if ticket else {}
 
     def marked(piece: Piece) -> Piece:
         if piece is not plan.head and piece.kind != STATEFUL_SET:
@@ -39,8 +41,26 @@ def begin(turn: Turn, launch: Launch) -> Errand[None]:
     plan = launch.blueprint
     for piece in plan.before:
         launch.made[piece.kind.name, piece.name] = yield from _ensure(turn, piece, turn.owner(), afresh=True)
+    yield from _clear_the_way(turn, plan)
+    case = turn.case
+    if case.last_head == (turn.meta.uid, turn.attempt) or case.made.keys() - case.deleted.keys():
+        # An earlier create has landed meanwhile. The next turn adopts or removes what it made.
+        raise RetryError("")
     turn.notes.launch, turn.notes.head_name, turn.notes.stopped = launch, plan.head.name, False
-    launch.head = yield from _ensure(turn, plan.head, turn.owner())
+    head = yield from _ensure(turn, plan.head, turn.owner())
+    marks, turn.notes.head_read = head.annotations, True
+    if names.ATTEMPT in marks and not is_plan_of(
+        launch, marks.get(names.ADMISSION, ""), marks.get(names.GENERATION, "")
+    ):
+        # An earlier create has landed late. The next turn goes by what that one made.
+        raise RetryError("")
+    launch.head = head
+
+
+def is_plan_of(launch: Launch, admission: str, generation: str) -> bool:
+    """Whether a head with these annotations belongs with the rest of the launch."""
+    marks = launch.blueprint.head.body["metadata"]["annotations"]
+    return (marks.get(names.ADMISSION, ""), marks[names.GENERATION]) == (admission, generation)
 
 
 def complete(turn: Turn, launch: Launch) -> Errand[None]:
@@ -68,11 +88,24 @@ def restore(turn: Turn, launch: Launch) -> Errand[None]:
             yield from _ensure(turn, piece, turn.owner())
 
 
+def _clear_the_way(turn: Turn, plan: Blueprint) -> Errand[None]:
+    """A driver starts once its last ConfigMap exists, even if that was an earlier driver's of its name."""
+    if not plan.after or (last := plan.after[-1]).kind != CONFIG_MAP:
+        return
+    found = yield from turn.read(last.kind, last.name)
+    if found is not None and _is_leftover(turn, found.metadata):
+        if found.metadata.deletion_timestamp:
+            raise _awaiting_cleanup(last)
+        yield from turn.delete(Ref.to(last.kind, found.metadata))
+
+
 def _ensure(
     turn: Turn, piece: Piece, owner: Json, *, afresh: bool = False, again: bool = False
 ) -> Errand[Metadata]:
     """Create it, or find that we have. Only what an earlier attempt left is replaced."""
     target = Ref(piece.kind, turn.meta.namespace, piece.name)
+    if piece.kind.name == turn.form.head_kind.name and turn.is_overtaken:
+        raise RetryError("")
     outcome = yield Create(target, _with_metadata(piece.body, ownerReferences=[owner]))
     if outcome.reply is not None:
         return outcome.reply.metadata
@@ -91,10 +124,10 @@ def _ensure(
     ours = _is_owned(meta, owner["uid"]) or _is_owned(meta, turn.meta.uid)
     if ours and not afresh and not meta.deletion_timestamp and _is_of_attempt(meta, turn.attempt):
         return meta
-    if not ours and not (meta.owner_references and meta.labels.get(turn.form.label) == turn.meta.name):
+    if not ours and not _is_leftover(turn, meta):
         raise SpecError(f"{what} already exists, and does not belong to this {turn.form.kind.name}")
     if meta.deletion_timestamp:
-        raise HeldError("WaitingForCleanup", f"It waits for the old {what} to go", poll=True)
+        raise _awaiting_cleanup(piece)
     if again:
         raise RetryError(f"{what} comes back when it is deleted")
     yield from turn.delete(Ref.to(piece.kind, meta))
@@ -112,6 +145,16 @@ def _failure(turn: Turn, piece: Piece, status: int, message: str) -> Exception:
     ):
         return SpecError(f"{what} cannot be created: {message}")
     return RetryError(message)
+
+
+def _awaiting_cleanup(piece: Piece) -> HeldError:
+    return HeldError(
+        "WaitingForCleanup", f"It waits for the old {piece.kind.name} {piece.name} to go", poll=True
+    )
+
+
+def _is_leftover(turn: Turn, meta: Metadata) -> bool:
+    return bool(meta.owner_references) and meta.labels.get(turn.form.label) == turn.meta.name
 
 
 def _is_owned(meta: Metadata, uid: str) -> bool:

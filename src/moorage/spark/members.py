@@ -38,10 +38,11 @@ class Member(Struct, frozen=True, gc=False):
     ended: bool
     bound: bool
     ready: bool
-    # These three are kept only of what we made. Another operator's objects have no attempt.
+    # These are kept only of what we made. Another operator's objects have no attempt.
     attempt: int | None = None
     admission: str = ""
     status: Json | None = None
+    generation: str = ""
 
 
 def read_member(kind: Kind, obj: Object) -> Member:
@@ -64,6 +65,7 @@ def read_member(kind: Kind, obj: Object) -> Member:
         attempt=int(attempt) if attempt.isdecimal() and len(attempt) < 20 else None,
         admission=meta.annotations.get(names.ADMISSION, "") if made_for else "",
         status=_without_nulls(status) if made_for else None,
+        generation=meta.annotations.get(names.GENERATION, "") if made_for else "",
     )
 
 

@@ -17,5 +17,7 @@ GANG = "moorage.io/gang-scheduling"
 RESERVE = "moorage.io/reserve-executors"
 # On a driver or a StatefulSet: the attempt that it was made for.
 ATTEMPT = "moorage.io/attempt"
+# On a driver or a StatefulSet: the generation of the resource that it was made from.
+GENERATION = "moorage.io/generation"
 # On a driver or a StatefulSet: the admission that it was made under.
 ADMISSION = "moorage.io/admission"

@@ -104,7 +104,9 @@ def eviction(turn: Turn, head: Member) -> str | None:
     if workload is None or (ticket is not None and ticket.workload != workload.metadata.uid):
         # Whoever removes both the label and the Workload means it to run unqueued.
         return "Its Workload was deleted" if is_wanted(turn) else None
-    return None if may_run(workload) else f"Its Workload {workloads.why_stopped(workload)}"
+    if not may_run(workload):
+        return f"Its Workload {workloads.why_stopped(workload)}"
+    return "Its Workload has other flavors now" if ticket and tickets.is_outdated(ticket, workload) else None
 
 
 def is_queued(turn: Turn, head: Member) -> bool:

@@ -25,14 +25,15 @@ def known_head(turn: Turn) -> Member | None:
     head = next((each for each in heads if is_current(turn, each)), None)
     if head is not None:
         turn.notes.head_name, turn.notes.head_seen = head.ref.name, True
+    turn.notes.head_seen |= turn.case.last_head == (turn.meta.uid, turn.attempt)
     return head
 
 
-def read_head(turn: Turn) -> Errand[Member | None]:
+def read_head(turn: Turn, name: str = "") -> Errand[Member | None]:
     """Ask the API server, since the watch may lag. It may be an earlier attempt's."""
     kind = turn.form.head_kind
     found = yield from turn.read(
-        kind, turn.notes.head_name or turn.form.head_name(turn.resource, turn.attempt)
+        kind, name or turn.notes.head_name or turn.form.head_name(turn.resource, turn.attempt)
     )
     member = found and read_member(kind, found)
     return member if member and member.made_for == turn.meta.uid else None
@@ -48,7 +49,9 @@ def stop(turn: Turn, since: float | None = None) -> Errand[Next | None]:
     case, grace = turn.case, turn.form.timeouts(turn.resource).force_termination_grace_period_millis
     deadline = (turn.since if since is None else since) + grace / 1000
     overdue = turn.now >= deadline
-    unseen = None if case.made or turn.notes.stopped else (yield from read_head(turn))
+    unseen = (
+        None if case.made or turn.notes.stopped else (yield from read_head(turn, turn.notes.earlier_head))
+    )
     yield from remove(turn, [unseen] if unseen else list(case.made.values()), force=overdue)
     if unseen:
         # The watch may never show it, nor then its end.
@@ -57,7 +60,7 @@ def stop(turn: Turn, since: float | None = None) -> Errand[Next | None]:
         return Next(at=min(deadline, turn.now + POLL_SECONDS) if unseen else deadline)
     if not turn.notes.stopped:
         yield from remove_owned(turn, turn.form.stopped_with_it(turn.meta.name))
-        turn.notes.stopped = True
+        turn.notes.stopped, turn.notes.earlier_head = True, ""
     return Next(at=deadline) if case.children and not overdue else None
 
 

@@ -17,6 +17,8 @@ class Ticket(Struct, frozen=True, rename="camel"):
     # The Workload's UID.
     workload: str
     pod_sets: tuple[PodSetUpdate, ...]
+    # By pod set, their names. A Workload can be admitted again, to others.
+    flavors: dict[str, list[str]]
 
     @property
     def placement(self) -> dict[str, PodSetUpdate]:
@@ -54,13 +56,21 @@ def issue(workload: Workload, pod_sets: Iterable[PodSet], flavors: Mapping[str, 
                 tuple(spec.get("tolerations", ())),
             )
         )
-    return Ticket(_VERSION, workload.metadata.uid, tuple(updates))
+    return Ticket(_VERSION, workload.metadata.uid, tuple(updates), _assigned(workload))
+
+
+def is_outdated(ticket: Ticket, workload: Workload) -> bool:
+    return ticket.flavors != _assigned(workload)
 
 
 def flavors_of(workload: Workload) -> list[str]:
+    return sorted({name for names in _assigned(workload).values() for name in names})
+
+
+def _assigned(workload: Workload) -> dict[str, list[str]]:
     admission = workload.status.admission
     assignments = admission.pod_set_assignments if admission else ()
-    return sorted({name for each in assignments for name in each.flavors.values()})
+    return {each.name: sorted(set(each.flavors.values())) for each in assignments}
 
 
 def _selector(pod_set: PodSet) -> dict[str, str]:

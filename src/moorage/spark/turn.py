@@ -15,10 +15,11 @@ from msgspec.structs import replace
 from moorage.model.commands import Delete, Json, Notify, Read, Ref, Request
 from moorage.model.events import Outcome, Result
 from moorage.model.kinds import Kind
-from moorage.model.kueue import ResourceFlavor
+from moorage.model.kueue import ResourceFlavor, Workload
 from moorage.model.objects import Object
 from moorage.model.patches import status_patch
 from moorage.model.priority import Priorities
+from moorage.model.workloads import may_run
 from moorage.spark import states
 from moorage.spark.api import Resource, State, Status, Summary
 from moorage.spark.case import Case, Next, Notes
@@ -73,12 +74,19 @@ class Turn:
         self.since = states.entered(self.state)
         self.attempt = states.attempt_of(self.status).id
         if case.notes.attempt != (meta.uid, self.attempt):
-            case.notes = Notes((meta.uid, self.attempt))
+            old, case.notes = case.notes, Notes((meta.uid, self.attempt))
+            if old.attempt and old.attempt[0] == meta.uid and not old.stopped:
+                case.notes.earlier_head = old.head_name or old.earlier_head
         self.notes = case.notes
 
     @property
     def now(self) -> float:
         return self.world.now
+
+    @property
+    def is_overtaken(self) -> bool:
+        """Whether news has come in, while its requests were under way, that bears on starting pods."""
+        return _grounds(self.case.resource, self.case.workload) != _grounds(self.resource, self.workload)
 
     def owner(self) -> Json:
         return owner_reference(self.form.kind, self.meta.name, self.meta.uid)
@@ -116,6 +124,10 @@ class Turn:
         notice = self.notice(summary, state.message, warning=True) if summary in states.FAILURES else None
         return self.record(states.with_states(self.status, state), notice)
 
+    def pass_through(self, summary: Summary, message: str) -> None:
+        """Put a state into the history, to be written with the one that follows it."""
+        self.status = states.with_states(self.status, self.new_state(summary, message))
+
     def record(self, status: Status, notice: Notify | None = None) -> Next:
         return Next(status_patch(self.form.kind, self.meta, self.resource.status, status), notice)
 
@@ -128,6 +140,14 @@ class Turn:
             return Next(at=min(at, self.notes.quiet_until))
         self.notes.quiet_until = self.now + _MESSAGE_SECONDS
         return self.record(replace(self.status, current_state=state))
+
+
+def _grounds(resource: Resource | None, workload: Workload | None) -> object:
+    meta = resource and resource.metadata
+    return (
+        meta and (meta.uid, meta.generation, meta.labels),
+        workload and (workload.metadata.uid, may_run(workload), workload.status.admission),
+    )
 
 
 def owner_reference(kind: Kind, name: str, uid: str) -> Json:

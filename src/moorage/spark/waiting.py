@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from moorage.model.objects import Metadata
 from moorage.model.patches import finalizer_patch
-from moorage.spark import launching, queueing, states, stopping, tickets, workloads
+from moorage.spark import launching, names, queueing, states, stopping, tickets, workloads
 from moorage.spark.api import GROUP, SuspendReason
 from moorage.spark.blueprint import InvalidSpecError, SpecError
 from moorage.spark.case import Next
@@ -62,8 +62,9 @@ def suspended(turn: Turn) -> Errand[Next]:
     if turn.resource.spec.suspend:
         return Next()
     state = turn.new_state("Submitted", "It is no longer suspended")
-    if not states.this_attempt(turn.status):
-        turn.notes.head_seen = False
+    stopping.known_head(turn)
+    # A head that was only asked for may yet show, and must not pass for that of the next start.
+    if not (states.this_attempt(turn.status) or turn.notes.head_name or turn.notes.head_seen):
         return turn.record(states.with_states(turn.status, state))
     return turn.record(states.next_attempt(turn.status, state))
 
@@ -81,17 +82,17 @@ def deleted(turn: Turn) -> Errand[Next]:
 def _start(turn: Turn, not_before: float) -> Errand[Next]:
     case, notes = turn.case, turn.notes
     head = stopping.known_head(turn)
-    begun = notes.head_seen or (notes.launch is not None and notes.launch.head is not None)
-    if head is None and not begun and notes.head_name:
+    if head is None and notes.head_name:
         found = yield from stopping.read_head(turn)
         head = found if found and stopping.is_current(turn, found) else None
-    if head is not None or begun:
-        yield from _adopt(turn, head)
-        return turn.enter(*turn.form.launched)
+        notes.head_read |= head is not None
+    if notes.head_seen or notes.head_read:
+        return (yield from _adopt(turn, head))
     notes.launch = None
     if turn.resource.spec.suspend:
         return suspend(turn, "SpecSuspend", _BY_SPEC)
-    if (case.made or (turn.attempt and case.children)) and (step := (yield from stopping.stop(turn))):
+    remains = case.made or notes.earlier_head or (turn.attempt and case.children)
+    if remains and (step := (yield from stopping.stop(turn))):
         return step
     if turn.now < not_before:
         return queueing.let_go(turn) or Next(at=not_before)
@@ -104,17 +105,32 @@ def _start(turn: Turn, not_before: float) -> Errand[Next]:
     return turn.enter(*turn.form.launched)
 
 
-def _adopt(turn: Turn, head: Member | None) -> Errand[None]:
+def _adopt(turn: Turn, head: Member | None) -> Errand[Next]:
     """The head was created, but the status does not say so. Its ticket stands in for the admission."""
+    if head is None or head.ended or head.terminating:
+        return turn.enter(*turn.form.launched)
+    if turn.resource.spec.suspend or queueing.eviction(turn, head):
+        turn.pass_through(*turn.form.launched)
+        return interruption(turn, head) or Next()
     launch = turn.notes.launch
-    if head is not None and (head.ended or head.terminating):
-        return
-    if launch is None and head is not None:
+    if launch is None or not launching.is_plan_of(launch, head.admission, head.generation):
+        if head.generation not in ("", str(turn.meta.generation)) and not _is_whole(turn, head):
+            # The rest would come from another spec than the head, its gang and its quota did.
+            turn.pass_through(*turn.form.launched)
+            state = turn.new_state("Submitted", "It starts again, because its spec was edited as it started")
+            return turn.record(states.next_attempt(turn.status, state))
         try:
-            launch = turn.notes.launch = launching.prepare(turn, tickets.read_ticket(head.admission))
+            launch = launching.prepare(turn, tickets.read_ticket(head.admission))
         except SpecError as error:
             turn.tell("SpecChanged", f"Its pods stay as they are, but a next attempt would fail. {error}")
-    if launch is not None and head is not None:
-        launch.head = Metadata(head.ref.name, head.ref.namespace, head.ref.uid)
-    if launch is not None and launch.head is not None:
-        yield from launching.complete(turn, launch)
+            return turn.enter(*turn.form.launched)
+    turn.notes.launch, launch.head = launch, Metadata(head.ref.name, head.ref.namespace, head.ref.uid)
+    yield from launching.complete(turn, launch)
+    return turn.enter(*turn.form.launched)
+
+
+def _is_whole(turn: Turn, head: Member) -> bool:
+    """Whether all exists that gives its pods their size. A driver starts only once its ConfigMaps do."""
+    if head.role == names.DRIVER:
+        return (head.status or {}).get("phase") == "Running"
+    return any(it.role == names.WORKER and stopping.is_current(turn, it) for it in turn.case.made.values())
