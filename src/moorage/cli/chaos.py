@@ -27,7 +27,8 @@ def command(
         typer.Option(min=1, max=10**9, metavar="N", help=f"{DEFAULT_RUNS}, or with --seed or --live, 1."),
     ] = None,
     scenario: Annotated[
-        str, typer.Option(metavar="NAME", help="control, refused-binds, node-flaps, everything or kueue.")
+        str,
+        typer.Option(metavar="NAME", help="control, refused-binds, node-flaps, everything, kueue or spark."),
     ] = "everything",
     live: Annotated[bool, typer.Option("--live", help="Use a real API server, started for the run.")] = False,
     scheduler_command: Annotated[
@@ -47,7 +48,7 @@ def command(
     import msgspec
 
     from moorage.lab.chaos.results import summarise
-    from moorage.lab.chaos.scenarios import KUEUE, SCENARIOS
+    from moorage.lab.chaos.scenarios import KUEUE, SCENARIOS, SPARK
 
     if scenario not in SCENARIOS:
         raise UsageError(f"there is no scenario {scenario!r}; choose from {', '.join(SCENARIOS)}")
@@ -55,8 +56,8 @@ def command(
         raise UsageError("--scheduler-command needs --live")
     if scheduler_url is not None and scheduler_command is None:
         raise UsageError("--scheduler-url needs --scheduler-command: a live run starts its own scheduler")
-    if live and scenario == KUEUE:
-        raise UsageError("the scenario kueue runs only in the simulator; leave out --live")
+    if live and scenario in (KUEUE, SPARK):
+        raise UsageError(f"the scenario {scenario} runs only in the simulator; leave out --live")
     if live and jobs not in (None, 1):
         raise UsageError("live runs go one at a time; leave out --jobs")
     seeds = range(seed or 0, (seed or 0) + (runs or (1 if live or seed is not None else DEFAULT_RUNS)))

@@ -1,6 +1,7 @@
 """The rest of a cluster, as far as it changes pods: kubelets and the garbage collectors."""
 
 from collections import Counter
+from collections.abc import Callable
 
 from moorage.lab.chaos.world import World
 from moorage.lab.kubelet import RUN_SECONDS
@@ -14,8 +15,10 @@ POD_GC_SECONDS = 40.0
 class Bystanders:
     """They act on the store directly: their own faults are not what is under test."""
 
-    def __init__(self, world: World) -> None:
+    def __init__(self, world: World, start: Callable[[Json], None] | None = None) -> None:
+        """`start` is given each pod that its kubelet admits. By default such a pod is just `Running`."""
         self._world = world
+        self._start = start or self._run
         self._random = world.random("bystanders")
         self._kubelets_reject = self._random.random() < 0.5
         world.store.listeners.append(self._changed)
@@ -44,10 +47,13 @@ class Bystanders:
             world.fired["kubelet-rejection"] += 1
             world.store.patch(pod, {"status": {"phase": "Failed", "reason": "OutOfcpu"}}, "status")
         else:
-            running = {"phase": "Running", "startTime": timestamp(world.clock.now)}
-            world.store.patch(pod, {"status": running}, "status")
+            self._start(pod)
             if seconds := pod["metadata"].get("annotations", {}).get(RUN_SECONDS):
                 world.later(float(seconds), pod, self._finish)
+
+    def _run(self, pod: Json) -> None:
+        running = {"phase": "Running", "startTime": timestamp(self._world.clock.now)}
+        self._world.store.patch(pod, {"status": running}, "status")
 
     def _overfills(self, pod: Json, node: Json) -> bool:
         used: Amounts = Counter()

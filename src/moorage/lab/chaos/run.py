@@ -1,15 +1,17 @@
 """One run: a storm of faults, then calm, then judgement, and again once the cluster is emptied."""
 
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import partial
 
-from moorage.lab.chaos import scheduling
+from moorage.lab.chaos import scheduling, stream
 from moorage.lab.chaos.bystanders import Bystanders
 from moorage.lab.chaos.faults import CommonFaults
 from moorage.lab.chaos.kueue import suite as kueue
 from moorage.lab.chaos.results import RunResult
-from moorage.lab.chaos.scenarios import KUEUE
+from moorage.lab.chaos.scenarios import KUEUE, SPARK
+from moorage.lab.chaos.spark import neighbours
+from moorage.lab.chaos.spark import suite as spark
 from moorage.lab.chaos.world import STORM_SECONDS, Fault, Suite, World
 from moorage.lab.oracles.verdicts import Verdict, Violation
 
@@ -28,12 +30,19 @@ class _FailedError(Exception):
     """The world has a failure on record, and going on would only bury it."""
 
 
-def suites_of(scenario: str) -> tuple[Callable[[World], Suite], ...]:
-    return (kueue.KueueSuite,) if scenario == KUEUE else (scheduling.SchedulerSuite,)
+def suites_of(world: World) -> list[Suite]:
+    if world.scenario == SPARK:
+        return [spark.SparkSuite(world), neighbours.Scheduling(world), neighbours.Queueing(world)]
+    Bystanders(world)
+    return [kueue.KueueSuite(world) if world.scenario == KUEUE else scheduling.SchedulerSuite(world)]
 
 
 def oracles_of(scenario: str) -> dict[str, str]:
     """Return each one's claim by its name."""
+    if scenario == SPARK:
+        # Its workload has no stream of small pods.
+        scheduler = {name: claim for name, claim in scheduling.ORACLES.items() if name not in stream.CLAIMS}
+        return scheduler | kueue.ORACLES | spark.ORACLES | _COMMON_ORACLES
     return (kueue.ORACLES if scenario == KUEUE else scheduling.ORACLES) | _COMMON_ORACLES
 
 
@@ -59,8 +68,7 @@ class _Run:
         self._world = world
         self._actions = 0
         self._busy_at = 0.0
-        Bystanders(world)
-        self._suites = [make(world) for make in suites_of(world.scenario)]
+        self._suites = suites_of(world)
         for faults in (CommonFaults(world).faults, *(suite.faults for suite in self._suites)):
             self._plan(faults)
 

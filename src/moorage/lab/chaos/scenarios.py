@@ -57,12 +57,39 @@ _KUEUE: Rates = {
     "workload-edited": 5,
 }
 
+SPARK = "spark"
+_OF_NODES: Rates = {
+    **dict.fromkeys(("node-flapped", "node-shrunk", "node-cordoned", "node-removed", "node-added"), 1),
+    "rival-scheduler": 2,
+}
+_SPARK: Rates = {
+    **{name: rate for name, rate in _EVERYTHING.items() if name.startswith(("bind-", "write-"))},
+    # Four processes share these.
+    **{name: 2 * rate for name, rate in _KUEUE.items() if name.startswith(("watch-", "resync", "crash"))},
+    **_OF_NODES,
+    "launch-crash": 2,
+    "queue-moved": 2,
+    "queue-removed": 1,
+    "priority-edited": 2,
+    "spec-edited": 3,
+    "suspended": 3,
+    "driver-deleted": 3,
+    "executor-deleted": 3,
+    "application-recreated": 2,
+    "flavor-edited": 2,
+    "quota-edited": 2,
+    "workload-deleted": 2,
+    "workload-deactivated": 2,
+    "workload-edited": 3,
+}
+
 SCENARIOS: dict[str, Rates] = {
     "control": {},
     "refused-binds": {"bind-refused": 0.3},
     "node-flaps": {"bind-refused": 0.3, "node-flapped": 6},
     "everything": _EVERYTHING,
     KUEUE: _KUEUE,
+    SPARK: _SPARK,
 }
 DEFAULT_SCENARIO = "everything"
 
@@ -70,6 +97,9 @@ DEFAULT_SCENARIO = "everything"
 def rates_for(scenario: str, random: Random) -> Rates:
     """Some faults mask others, as a crash heals a drifted ledger, so half the mixed runs leave some out."""
     rates = SCENARIOS[scenario]
-    if rates not in (_EVERYTHING, _KUEUE) or random.random() < 0.5:
+    if scenario == SPARK and random.random() < 0.5:
+        # Only on nodes that stay as they are must every gang get the room that it holds.
+        rates = {name: rate for name, rate in rates.items() if name not in _OF_NODES}
+    if scenario not in (DEFAULT_SCENARIO, KUEUE, SPARK) or random.random() < 0.5:
         return rates
     return {name: rate for name, rate in rates.items() if random.random() < 0.5}

@@ -87,4 +87,7 @@ def _summary(obj: Json) -> str:
         parts += [meta["uid"], status["phase"], obj["spec"].get("nodeName"), status.get("reason")]
         parts += [each.get("reason") for each in status.get("conditions", ())]
         parts.append("terminating" * ("deletionTimestamp" in meta))
+    elif obj["kind"].startswith("Spark"):
+        state = obj.get("status", {}).get("currentState", {})
+        parts += [meta["uid"], state.get("currentStateSummary"), state.get("message")]
     return " ".join(filter(None, parts))

@@ -41,5 +41,17 @@ class GarbageCollector:
         return bool(owners) and self._alive.isdisjoint(owners) and "deletionTimestamp" not in obj["metadata"]
 
 
+def owned_by(owner: Json) -> Json:
+    """Return the part of an object's metadata that makes it go with its owner."""
+    meta = owner["metadata"]
+    reference = {
+        "apiVersion": owner["apiVersion"],
+        "kind": owner["kind"],
+        "name": meta["name"],
+        "uid": meta["uid"],
+    }
+    return {"ownerReferences": [reference | {"controller": True}]}
+
+
 def _owners(obj: Json) -> list[str]:
     return [each["uid"] for each in obj["metadata"].get("ownerReferences", ())]

@@ -24,6 +24,8 @@ class Observer:
     def started(self) -> None:
         """A new controller has taken over, with no memory."""
 
+    def observed(self, event: Event) -> None: ...
+
     def decided(self, commands: list[Command]) -> None: ...
 
     def answered(self, outcome: Outcome) -> None: ...
@@ -84,6 +86,8 @@ class Process(Generic[C]):
 
     def _observe(self, events: list[Event]) -> None:
         for event in events:
+            for observer in self.observers:
+                observer.observed(event)
             self.controller.observe(event, self._clock.now)
         if events:
             self._wake(self._clock.now)

@@ -35,6 +35,8 @@ class Store:
         self._objects: dict[str, dict[Key, Json]] = {}
         self._version = 0
         self.listeners: list[Listener] = []
+        # They see each version before it is stored, and refuse it with a StoreError, as a schema does.
+        self.validators: list[Callable[[Json], None]] = []
 
     def objects(self, kind: str) -> dict[Key, Json]:
         return self._objects.setdefault(kind, {})
@@ -175,6 +177,8 @@ class Store:
         return obj
 
     def _put(self, old: Json | None, obj: Json) -> Json:
+        for validate in self.validators:
+            validate(obj)
         self._version += 1
         new = {**obj, "metadata": {**obj["metadata"], "resourceVersion": str(self._version)}}
         self.objects(new["kind"])[key_of(new)] = new

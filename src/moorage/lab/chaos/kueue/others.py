@@ -32,7 +32,9 @@ class Others:
             world.later(delay, new, self._collect if new["metadata"].get("ownerReferences") else self._own)
 
     def _collect(self, workload: Json) -> None:
-        owners = {each["uid"] for each in workload["metadata"].get("ownerReferences", ())}
+        owners = {
+            each["uid"] for each in workload["metadata"].get("ownerReferences", ()) if each["kind"] == "Job"
+        }
         if owners and owners.isdisjoint(job["metadata"]["uid"] for job in self._world.all("Job")):
             self._world.store.delete(workload)
 

@@ -3,9 +3,11 @@
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
+from random import Random
 
 from moorage.kueue.controller import Admission
 from moorage.kueue.jobs.controller import Jobs
+from moorage.kueue.settings import Settings
 from moorage.lab import kueue_manifests as k
 from moorage.lab import manifests
 from moorage.lab.chaos.kueue import generate, guard
@@ -31,10 +33,10 @@ ORACLES = (
 
 
 class KueueSuite:
-    def __init__(self, world: World) -> None:
+    def __init__(self, world: World, settings: Callable[[Random], Settings] = generate.settings) -> None:
         self._world = world
         self._random = random = world.random("kueue")
-        self._settings = generate.settings(random)
+        self._settings = settings(random)
         self._others = Others(world)
         self._jobs = JobController(world.store, world.clock, 0.5, random.choice((0.1, 4)))
         self._populate()
