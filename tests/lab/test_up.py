@@ -18,6 +18,7 @@ from moorage.lab.kube import Kube
 from moorage.lab.kubelet import RUN_SECONDS
 from moorage.model.kinds import NODE, POD
 from moorage.model.kueue import CLUSTER_QUEUE
+from moorage.spark.api import APPLICATION
 from tests.fixtures import eventually
 from tests.lab.processes import running_in
 
@@ -75,6 +76,21 @@ def the_kueue_examples_borrow_and_take_back(kube):
     eventually(lambda: running() == ["nightly", "train"])
 
 
+def the_spark_example_runs_two_gangs_and_queues_the_third(kube):
+    def roles():
+        running = kube.list(POD, "default", labels="spark-role", fields="status.phase=Running")
+        return sorted(each["metadata"]["labels"]["spark-role"] for each in running)
+
+    def messages():
+        return " ".join(each["status"]["currentState"]["message"] for each in kube.list(APPLICATION))
+
+    kube.create_many(yaml.safe_load_all((Path(__file__).parents[2] / "examples/spark/pi.yaml").read_text()))
+    eventually(lambda: roles() == ["driver"] * 2 + ["executor"] * 6)
+    eventually(lambda: "waits in LocalQueue analytics" in messages())
+    kube.delete_many(APPLICATION, kube.list(APPLICATION))
+    eventually(lambda: not kube.list(POD, labels="spark-role"))
+
+
 def test_the_demo_flows_and_the_folder_can_be_started_again_after_a_kill(tmp_path):
     folder = tmp_path / "my cluster"
     options = ("--dir", folder, "--listen", f"127.0.0.1:{free_port()}")
@@ -83,6 +99,7 @@ def test_the_demo_flows_and_the_folder_can_be_started_again_after_a_kill(tmp_pat
         first.says(r"root\.etl [1-9]\d* running")
         first.says(r"Gangs: [1-9]\d* started")
         first.says(r"research 2 admitted, \d+ pending, 3 cores borrowed")
+        first.says(r"Spark applications: .*1 RunningHealthy, 1 Submitted")
         assert "in use by another cluster" in refusal("--dir", folder, "--listen", "127.0.0.1:0")
         with client(folder) as kube:
             eventually(lambda: any(job["status"].get("succeeded") for job in kube.list(demo.JOB)), timeout=60)
@@ -97,6 +114,8 @@ def test_the_demo_flows_and_the_folder_can_be_started_again_after_a_kill(tmp_pat
             assert kube.get(POD, "mine")["spec"]["nodeName"] == "sim-1"
             assert (len(kube.list(NODE)), kube.list(demo.JOB)) == (2, [])
             assert kube.list(CLUSTER_QUEUE) == []
+            assert kube.list(APPLICATION) == []
+            the_spark_example_runs_two_gangs_and_queues_the_third(kube)
             the_kueue_examples_borrow_and_take_back(kube)
         second.terminate()
         assert second.wait(60) == 0

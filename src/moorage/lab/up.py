@@ -14,16 +14,17 @@ from rich.live import Live
 from rich.text import Text
 
 from moorage.kueue.crds import definitions
-from moorage.lab import board, crds, demo, kueue_demo, manifests
+from moorage.lab import board, crds, demo, kueue_demo, manifests, spark_demo
 from moorage.lab.controlplane import ControlPlane, binaries
 from moorage.lab.controlplane.components import http_get, scheduler_command, start_kubelet
 from moorage.lab.kube import Kube, KubeError
 from moorage.model.kueue import CLUSTER_QUEUE, ClusterQueue
+from moorage.spark import crds as spark_crds
 
 _TICK_SECONDS = 1
 _TICKS_PER_LINE = 5
 
-Demos = list[demo.Demo | kueue_demo.KueueDemo]
+Demos = list[demo.Demo | kueue_demo.KueueDemo | spark_demo.SparkDemo]
 
 
 def run(nodes: int, directory: Path | None, listen: str, url: str, with_demo: bool) -> None:
@@ -36,18 +37,23 @@ def run(nodes: int, directory: Path | None, listen: str, url: str, with_demo: bo
         kube = stack.enter_context(plane.client())
 
         plural = "node" if nodes == 1 else "nodes"
-        console.print(f"Starting {nodes:,} simulated {plural}, the scheduler and Kueue's admission")
-        crds.install(kube, definitions())
+        console.print(
+            f"Starting {nodes:,} simulated {plural}, the scheduler, Kueue's admission and the Spark operator"
+        )
+        crds.install(kube, [*definitions(), *spark_crds.definitions()])
         start_kubelet(plane)
         kube.ensure(manifests.namespace(demo.SCHEDULER_NAMESPACE))
         demo.set_nodes(kube, nodes)
-        demos: Demos = [demo.Demo(kube, nodes), kueue_demo.KueueDemo(kube, nodes)] if with_demo else []
+        demos: Demos = []
+        if with_demo:
+            demos = [demo.Demo(kube, nodes), kueue_demo.KueueDemo(kube, nodes), spark_demo.SparkDemo(kube)]
         for each in demos:
             each.install()
         if not demos:
             demo.remove(kube)
+            spark_demo.remove(kube)
             kueue_demo.remove(kube)
-        command = scheduler_command(plane, demo.SCHEDULER_NAMESPACE, listen, "kueue")
+        command = scheduler_command(plane, demo.SCHEDULER_NAMESPACE, listen, "kueue", "spark")
         scheduler = plane.spawn("scheduler", command)
         plane.wait_until(scheduler, lambda: http_get(f"{url}/readyz") is not None)
 
@@ -66,7 +72,7 @@ def _welcome(plane: ControlPlane, url: str, kept: bool) -> str:
         )
     steps += [
         "kubectl get pods --all-namespaces",
-        "kubectl get clusterqueues,workloads --all-namespaces",
+        "kubectl get clusterqueues,workloads,sparkapps --all-namespaces",
         f"curl {shlex.quote(url + board.QUEUES_PATH)}",
     ]
     return (
@@ -79,6 +85,7 @@ def _welcome(plane: ControlPlane, url: str, kept: bool) -> str:
 
 def _show(console: Console, plane: ControlPlane, kube: Kube, url: str, demos: Demos) -> None:
     interactive = console.is_terminal and not console.is_dumb_terminal
+    drivers = spark_demo.Drivers(kube)
     with ExitStack() as stack:
         live = stack.enter_context(Live(console=console, auto_refresh=False)) if interactive else None
         for tick in count():
@@ -110,6 +117,11 @@ def _show(console: Console, plane: ControlPlane, kube: Kube, url: str, demos: De
                     )
             except (KubeError, msgspec.ValidationError) as error:
                 troubles.append(f"The ClusterQueues cannot be read: {error}")
+            try:
+                drivers.step()
+                picture += filter(None, [spark_demo.summary(kube)])
+            except KubeError as error:
+                troubles.append(f"Spark cannot be simulated: {error}")
             if live:
                 live.update(Group(*picture, *map(Text, troubles)), refresh=True)
             elif tick % _TICKS_PER_LINE == 0:
