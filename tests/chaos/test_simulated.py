@@ -35,6 +35,10 @@ def test_an_older_declarer_may_be_relabelled_into_a_gang_that_runs():
     assert run(2495, "everything").failures == []
 
 
+def test_a_victim_whose_own_usage_falls_is_heard_again():
+    assert run(8760, "kueue").failures == []
+
+
 def test_a_borrower_may_wait_for_quota_that_a_strict_head_claims():
     assert run(2531, "kueue").failures == []
 

@@ -3,6 +3,8 @@
 import pytest
 
 from moorage.lab import kueue_manifests as k
+from moorage.lab.sim.network import Fate
+from moorage.model.commands import Patch
 from tests.kueue.cluster import Cluster
 
 
@@ -100,3 +102,14 @@ def test_borrowers_do_not_starve_the_head_of_a_strict_queue_of_its_own_quota():
 
 def test_borrowing_goes_on_once_that_head_has_gone():
     assert an_owner_waiting_for_borrowers().delete("owner").run().admitted() == ["a1", "a2"]
+
+
+def test_a_victim_is_spared_if_its_queue_stops_borrowing_before_the_eviction_is_written():
+    cluster = pair(1, 2).patch("b", {"spec": {"preemption": {"reclaimWithinCohort": "Any"}}}, "ClusterQueue")
+    cluster.submit("own", "b").submit("borrower", "a", k.pod_set(count=2))
+    cluster.next_requests(Patch, *[Fate(arrives=None, status=403)] * 2)
+    cluster.submit("owner", "b").patch(
+        "borrower", {"status": {"reclaimablePods": [{"name": "main", "count": 1}]}}
+    )
+
+    assert (cluster.run(60).evicted(), cluster.admitted()) == ([], ["borrower", "own", "owner"])

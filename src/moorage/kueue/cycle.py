@@ -130,6 +130,21 @@ class Cycle:
         offer = self._beside_claims(entry, queue, offer)
         return offer if isinstance(offer, Refusal) else _UNREADY if self._blocked else None
 
+    def upholds(self, victim: Entry, doom: Doom) -> bool:
+        """Hear a victim's case before each write. If its queue has stopped borrowing, choose anew."""
+        books, charge = self.books, self.books.ledger.charges.get(victim.uid)
+        queue = books.catalog.queues.get(charge.cluster_queue) if charge else None
+        if queue is None or queue.name == doom.cluster_queue:
+            return True
+        if queue.node.borrows(queue.node.usage[View.NOW], View.NOW):
+            return True
+        victim.doom = None
+        books.touch(victim)
+        if preemptor := books.entries.get(doom.preemptor):
+            preemptor.promise = None
+            books.touch(preemptor)
+        return False
+
     def leads_a_batch(self, uid: str) -> bool:
         return uid in self._line_of and self.lines[self._line_of[uid]].leads_a_batch(uid)
 

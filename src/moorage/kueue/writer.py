@@ -82,7 +82,7 @@ class WorkloadWriter:
                 continue
             elif entry.flight is not None and not entry.doubted:
                 self.launch(books, entry, effort)
-            else:
+            elif entry.doom is None or cycle.upholds(entry, entry.doom):
                 self._advance(cycle, entry, effort)
 
     def explain(self, cycle: Cycle, effort: Effort) -> None:
