@@ -167,3 +167,53 @@ def test_deleting_a_stateful_set_is_no_way_to_grow_past_the_quota():
     scene.delete(scene.get("StatefulSet", "pi-worker"))
 
     assert (scene.all("StatefulSet"), scene.workload["spec"]["podSets"][1]["count"]) == ([], 9)
+
+
+def nested(depth):
+    return {"a": nested(depth - 1)} if depth else {}
+
+
+@pytest.mark.parametrize(
+    ("template", "says"),
+    [({"metadata": {"annotations": [{"a": "b"}]}}, "annotations"), ({"spec": nested(70)}, "nested")],
+)
+def test_a_malformed_template_of_a_queued_cluster_fails_only_that_cluster(template, says):
+    scene = Scene().cluster(queue="main", workerSpec={"statefulSetSpec": {"template": template}})
+
+    assert (scene.state, says in scene.message) == ("Failed", True)
+
+
+def test_a_driver_that_bears_the_clusters_label_is_not_the_clusters_to_stop():
+    scene = Scene().cluster()
+    scene.add(
+        spark_manifests.application(
+            "client", {"spark.kubernetes.driver.label.spark.operator/spark-cluster-name": "pi"}
+        )
+    )
+    scene.run().edit(spec={"suspend": True}).edit(spec={"suspend": False})
+
+    assert (scene.names("Pod"), scene.state) == (["client-0-driver"], "RunningHealthy")
+
+
+def test_pods_with_an_application_id_count_as_ready():
+    scene = Scene().cluster(queue="main").admit()
+    for role in ("master", "worker"):
+        pod = scene.child(scene.get("StatefulSet", f"pi-{role}"), role, ready=False)
+        scene.edit(pod, metadata={"labels": {"spark-app-selector": "x"}}).report(pod)
+
+    assert scene.condition("PodsReady") == ("True", "Started")
+
+
+def test_a_variable_from_elsewhere_is_kept_and_is_not_taken_for_a_size():
+    source = {"valueFrom": {"configMapKeyRef": {"name": "c", "key": "k"}}}
+    scene = Scene().cluster(**with_container("master", env=[{"name": "SPARK_MASTER_OPTS", **source}]))
+    given, ours = daemon(scene, "master")["env"]
+    assert (given, ours["value"][:29]) == (
+        {"name": "SPARK_MASTER_OPTS_GIVEN", **source},
+        "$(SPARK_MASTER_OPTS_GIVEN) -D",
+    )
+
+    scene = Scene().cluster(
+        queue="main", **with_container("worker", env=[{"name": "SPARK_WORKER_CORES", **source}])
+    )
+    assert "must state its requests" in scene.message

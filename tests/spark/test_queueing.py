@@ -295,3 +295,73 @@ def test_the_workload_of_a_deleted_namesake_is_replaced_and_a_strangers_is_not()
         theirs = scene.add(theirs)
 
         assert (scene.app(queue="main").workload != theirs) == replaced
+
+
+def test_a_condition_that_keeps_getting_no_answer_holds_nothing_else_up():
+    scene = Scene().fail("Patch", "Workload", *[LOST] * 99)
+    running(scene, tolerations={"resourceRetainPolicy": "Always"}).run(30).exit(0).run(60)
+
+    assert (scene.state, scene.all("Workload")) == ("TerminatedWithoutReleaseResources", [])
+
+
+@pytest.mark.parametrize("kind", ["Workload", "Pod"])
+def test_a_create_that_keeps_getting_no_answer_shows_in_the_status(kind):
+    scene = Scene().fail("Create", kind, *[LOST] * 99).app(queue="main" if kind == "Workload" else "").run(10)
+    assert scene.message == "A request keeps failing and will be repeated: an injected fault"
+
+    assert scene.fail("Create", kind).run(30).all(kind)
+
+
+def test_a_deactivated_workload_follows_its_labels():
+    scene = running()
+    scene.edit(scene.workload, spec={"active": False}).set_conditions(Evicted="Deactivated").drain()
+
+    spec = scene.relabel(queue="other", priority="high").workload["spec"]
+    assert (scene.state, spec["queueName"], spec["priority"]) == ("Suspended", "other", 9)
+
+
+def test_preemption_does_not_reset_the_time_that_counts_to_a_limit():
+    scene = running(labels={"kueue.x-k8s.io/max-exec-time-seconds": "600"}).run(100)
+
+    assert (
+        scene.set_conditions(Evicted="Preempted")
+        .drain()
+        .workload["status"]["accumulatedPastExecutionTimeSeconds"]
+        > 100
+    )
+
+
+def test_a_topology_request_in_spark_conf_is_said_not_to_be_served():
+    key = "kueue.x-k8s.io/podset-required-topology"
+    scene = Scene().app({f"spark.kubernetes.executor.annotation.{key}": "rack"}, queue="main")
+
+    assert scene.notices("NotServed")[0].endswith(key)
+
+
+def test_the_overheads_old_name_counts_toward_the_quota():
+    scene = Scene().app({"spark.yarn.executor.memoryOverhead": "4096"}, queue="main")
+
+    (container,) = scene.workload["spec"]["podSets"][1]["template"]["spec"]["containers"]
+    assert container["resources"]["requests"]["memory"] == "5120Mi"
+
+
+def test_references_that_grow_without_bound_are_refused():
+    scene = Scene().app({"spark.executor.cores": "${spark.a}" * 19, "spark.a": "${q}" * 200_000})
+
+    assert "more than 16384 characters" in scene.notices("SchedulingFailure")[0]
+
+
+@pytest.mark.parametrize(
+    ("change", "released"),
+    [
+        (lambda scene: scene.delete(scene.workload), True),
+        (lambda scene: scene.edit(spec={"suspend": True}), True),
+        (lambda scene: scene.executors(1, ready=False), False),
+    ],
+)
+def test_a_retained_driver_that_timed_out_lives_only_as_long_as_its_right_to(change, released):
+    config = {"resourceRetainPolicy": "Always", "instanceConfig": {"initExecutors": 9}}
+    scene = Scene().app(queue="main", tolerations=config).admit().report().run(9000)
+    change(scene)
+
+    assert (scene.run(60).drain().state == "ResourceReleased") == released

@@ -192,3 +192,11 @@ def test_an_edit_under_a_running_driver_is_said_to_wait_unless_it_applies_at_onc
 def test_only_the_named_namespaces_are_served():
     assert Scene(namespaces=("other",)).app().state is None
     assert Scene(namespaces=("other", "default")).app().state == "DriverRequested"
+
+
+def test_an_edit_does_not_change_which_container_decides_the_running_attempt():
+    key = "spark.kubernetes.driver.podTemplateContainerName"
+    pod = {"podTemplateSpec": {"spec": {"containers": [{"name": "sidecar"}, {"name": "main"}]}}}
+    scene = Scene().app({key: "main"}, driverSpec=pod).report().edit(spec={"sparkConf": {key: "sidecar"}})
+
+    assert scene.report(containerStatuses=[ended("main", 0), SIDECAR]).state == "Succeeded"

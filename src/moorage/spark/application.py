@@ -50,7 +50,7 @@ def _running(turn: Turn, app: SparkApplication) -> Errand[Next]:
     if head is None or not stopping.is_current(turn, head):
         return waiting.interruption(turn, None) or turn.enter("Failed", "The driver pod was deleted")
     status = head.status or {}
-    if ending := health.outcome(status, driver.main_container(app)):
+    if ending := health.outcome(status, _main_container(app, head)):
         return turn.enter(*ending, status)
     if step := waiting.interruption(turn, head) or _advance(turn, app, head):
         return step
@@ -65,7 +65,7 @@ def _running(turn: Turn, app: SparkApplication) -> Errand[Next]:
 def _advance(turn: Turn, app: SparkApplication, head: Member) -> Next | None:
     """Every state on the way is recorded, in one write."""
     summary, passed, status = turn.summary, [], head.status or {}
-    while found := health.driver_progress(summary, status, driver.main_container(app), head.ready):
+    while found := health.driver_progress(summary, status, _main_container(app, head), head.ready):
         passed.append(replace(turn.new_state(*found), last_observed_driver_status=status))
         summary = found[0]
     if summary not in ("DriverRequested", "DriverStarted"):
@@ -73,6 +73,11 @@ def _advance(turn: Turn, app: SparkApplication, head: Member) -> Next | None:
         found = health.capacity(summary, wanted, _ready_executors(turn, head), driver.dynamic_allocation(app))
         passed += [turn.new_state(*found)] if found and found[0] != summary else []
     return turn.record(states.with_states(turn.status, *passed)) if passed else None
+
+
+def _main_container(app: SparkApplication, head: Member) -> str:
+    """The spec may have been edited since, but another operator's driver has nothing else to go by."""
+    return driver.main_container(app) if head.attempt is None else head.main_container
 
 
 def _ready_executors(turn: Turn, head: Member) -> int:
@@ -102,6 +107,12 @@ def _stopped(turn: Turn, app: SparkApplication) -> Errand[Next]:
         return turn.enter(states.RELEASED, f"Its resources are released after {turn.summary}{limit}")
     workload = queueing.own_workload(turn)
     if workload and turn.summary not in states.TIMEOUTS:
+        # Executors end soon after their driver. Under a retained one, those without a node stay for good.
+        deadline = (
+            turn.since + tolerations.application_timeout_config.force_termination_grace_period_millis / 1000
+        )
+        if turn.now < deadline and any(each.bound or head is None for each in turn.case.children.values()):
+            return Next(at=deadline)
         step = queueing.finish(turn, workload, turn.summary, turn.state.message)
         if step:
             return step
@@ -112,21 +123,34 @@ def _retained(turn: Turn, app: SparkApplication) -> Errand[Next]:
     yield from stopping.stop_strays(turn)
     end = turn.since + restarts.retention_seconds(app.spec.application_tolerations)
     why, head = "its time of retention is over", stopping.known_head(turn)
-    if turn.notes.release is None and (workload := queueing.unfinished_workload(turn)):
-        # The driver timed out and lives on, so it keeps its quota, but not for pods that get no node.
-        pods = [each for each in (head, *turn.case.children.values()) if each and not each.ended]
-        patience = turn.since + turn.form.timeouts(app).force_termination_grace_period_millis / 1000
+    workload = queueing.unfinished_workload(turn)
+    pods = [each for each in (head, *turn.case.children.values()) if each and not each.ended]
+    # A driver that timed out lives on. It keeps its quota, but not for pods that get no node.
+    if turn.notes.release is None and workload is not None:
         if not pods and turn.notes.head_seen:
             return queueing.finish(turn, workload, "Failed", turn.state.message) or Next(at=end)
-        if not may_run(workload):
-            end, why = 0.0, "its Workload is no longer admitted"
-        elif patience < end and not (pods and all(each.bound for each in pods)):
+        oldest = min((each.created for each in pods if not each.bound), default=inf if pods else 0)
+        patience = (
+            max(turn.since, oldest) + turn.form.timeouts(app).force_termination_grace_period_millis / 1000
+        )
+        if patience < end:
             end, why = patience, "it held quota for pods that got no node"
+    if head is not None and _has_timed_out(turn) and not head.ended:
+        if app.spec.suspend:
+            end, why = 0.0, "it is suspended"
+        elif queueing.eviction(turn, head):
+            end, why = 0.0, "its Workload is no longer admitted"
+    elif workload is not None and not may_run(workload):
+        end, why = 0.0, "its Workload is no longer admitted"
     if turn.notes.release is None and turn.now < end:
         return Next(at=end)
     since, why = turn.notes.release = turn.notes.release or (turn.now, why)
     step = yield from _release(turn, app, since)
     return step or turn.enter(states.RELEASED, f"Its resources are released: {why}")
+
+
+def _has_timed_out(turn: Turn) -> bool:
+    return any(each.current_state_summary in states.TIMEOUTS for each in states.this_attempt(turn.status))
 
 
 def _release(turn: Turn, app: SparkApplication, since: float | None = None) -> Errand[Next | None]:

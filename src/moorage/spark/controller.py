@@ -11,18 +11,18 @@ from typing import Any
 from msgspec.structs import replace
 
 from moorage.model.backoff import backoff_seconds
-from moorage.model.commands import Command, Notify, Ref
+from moorage.model.commands import Command, Notify, Patch, Ref
 from moorage.model.containers import Backlog, Heap
 from moorage.model.effort import Effort
 from moorage.model.events import Deleted, Event, Outcome, Result, Upserted, Watch
 from moorage.model.kinds import PRIORITY_CLASS, Kind
 from moorage.model.kueue import RESOURCE_FLAVOR, WORKLOAD, WORKLOAD_PRIORITY_CLASS
 from moorage.model.objects import Metadata, Object
-from moorage.spark import application, cluster, states, waiting
+from moorage.spark import application, cluster, queueing, states, waiting
 from moorage.spark.api import APPLICATION, CLUSTER, KINDS, Resource, SparkApplication
 from moorage.spark.case import Case, Key, Next
 from moorage.spark.forms import FORMS
-from moorage.spark.members import POD, STATEFUL_SET, read_member
+from moorage.spark.members import POD, STATEFUL_SET, is_child, read_member
 from moorage.spark.settings import Settings
 from moorage.spark.turn import Errand, RetryError, Surroundings, Turn
 
@@ -101,7 +101,7 @@ class Operator:
             self._tables[kind].pop(meta.name, None)
             self._tables[kind].update({meta.name: obj} if obj else {})
             self._world.flavor_edits += kind == RESOURCE_FLAVOR
-            self._stale.extend(self._cases)
+            self._stale.extend(key for key, case in self._cases.items() if _depends_on(case, kind))
         elif kind == WORKLOAD:
             prefix, _, name = meta.name.partition("-")
             if prefix in _BY_PREFIX:
@@ -121,9 +121,9 @@ class Operator:
         if old is not None and old != new and self._case(old).set_member(meta.uid, None):
             self._stale.add(old)
         if new is not None and obj is not None:
-            member = read_member(watch.kind, obj)
-            # A pod that merely bears the label is nobody's, and one that has ended counts only as a driver.
-            counts = bool(member.made_for or (meta.owner_references and not member.ended))
+            member = read_member(watch.kind, obj, new[0], new[2])
+            # One that has ended counts only as a driver.
+            counts = bool(member.made_for) or (is_child(meta, new[0], new[2]) and not member.ended)
             if counts:
                 self._homes[watch, meta.uid] = new
             if (counts or old == new) and self._case(new).set_member(meta.uid, member if counts else None):
@@ -195,7 +195,9 @@ class Operator:
         if step.write is None:
             return
         outcome = yield step.write
-        if outcome.result is Result.UNKNOWN or (repeated and outcome.status in (0, 404, 409, 429)):
+        doubtful = outcome.result is Result.UNKNOWN or (repeated and outcome.status in (0, 404, 409, 429))
+        # Nothing that follows depends on a patch of the Workload, so one that keeps failing holds nothing up.
+        if doubtful and not (isinstance(step.write, Patch) and step.write.target.kind == WORKLOAD):
             case.unsettled = step
         if outcome.result is not Result.SUCCEEDED:
             raise RetryError("" if outcome.status in (404, 409) else outcome.message)
@@ -217,6 +219,12 @@ def _rules(turn: Turn) -> Errand[Next]:
     if isinstance(turn.resource, SparkApplication):
         return application.attend(turn, turn.resource)
     return cluster.attend(turn)
+
+
+def _depends_on(case: Case, kind: Kind) -> bool:
+    if kind == RESOURCE_FLAVOR:
+        return case.workload is not None and case.workload.status.admission is not None
+    return queueing.REQUEST_FAILED in case.notes.told or queueing.LABEL_IGNORED in case.notes.told
 
 
 def _summary(resource: Resource | None) -> str:

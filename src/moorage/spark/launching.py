@@ -24,6 +24,7 @@ def prepare(turn: Turn, ticket: Ticket | None) -> Launch:
         turn.tell("SpecIgnored", "; ".join(plan.warnings))
     marks = {names.ATTEMPT: str(turn.attempt), names.GENERATION: str(turn.meta.generation)}
     marks |= {names.ADMISSION: str(ticket)} if ticket else {}
+    marks |= {names.MAIN_CONTAINER: main} if (main := turn.form.main_container(turn.resource)) else {}
 
     def marked(piece: Piece) -> Piece:
         if piece is not plan.head and piece.kind != STATEFUL_SET:

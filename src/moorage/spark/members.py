@@ -6,9 +6,9 @@ from msgspec import Struct, field
 
 from moorage.model.commands import Json, Ref
 from moorage.model.kinds import Kind
-from moorage.model.objects import Object, Wire
+from moorage.model.objects import Metadata, Object, Wire
 from moorage.spark import names
-from moorage.spark.api import KINDS
+from moorage.spark.api import APPLICATION, GROUP
 
 
 class _Binding(Wire, frozen=True):
@@ -23,7 +23,6 @@ class _Pod(Object, frozen=True):
 
 POD = Kind("Pod", "v1", "pods", _Pod)
 STATEFUL_SET = Kind("StatefulSet", "apps/v1", "statefulsets")
-_OWNERS = tuple(kind.name for kind in KINDS)
 
 
 class Member(Struct, frozen=True, gc=False):
@@ -43,11 +42,23 @@ class Member(Struct, frozen=True, gc=False):
     admission: str = ""
     status: Json | None = None
     generation: str = ""
+    main_container: str = ""
 
 
-def read_member(kind: Kind, obj: Object) -> Member:
+def is_child(meta: Metadata, owner: Kind, name: str) -> bool:
+    """Whether a pod with a resource's label is its executor or daemon. Others may bear the label too."""
+    if owner == APPLICATION:
+        return bool(meta.owner_references) and meta.labels.get(names.ROLE) == names.EXECUTOR
+    return any(
+        each.name in (f"{name}-{names.MASTER}", f"{name}-{names.WORKER}") for each in meta.owner_references
+    )
+
+
+def read_member(kind: Kind, obj: Object, owner: Kind, name: str) -> Member:
+    """`owner` and `name` are those of the resource that it may have been made for."""
     meta = obj.metadata
-    made_for = next((each.uid for each in meta.owner_references if each.kind in _OWNERS), "")
+    owners = (each for each in meta.owner_references if (each.kind, each.name) == (owner.name, name))
+    made_for = next((each.uid for each in owners if each.api_version.startswith(f"{GROUP}/")), "")
     node, status = (obj.spec.node_name, obj.status) if isinstance(obj, _Pod) else ("", {})
     attempt = meta.annotations.get(names.ATTEMPT, "") if made_for else ""
     conditions = status.get("conditions") or ()
@@ -55,7 +66,7 @@ def read_member(kind: Kind, obj: Object) -> Member:
     return Member(
         Ref(kind, meta.namespace, meta.name, meta.uid),
         meta.labels.get(names.ROLE, ""),
-        meta.labels.get(names.APP_ID, ""),
+        meta.labels.get(names.APP_ID, "") if owner == APPLICATION else "",
         made_for,
         meta.creation_timestamp.timestamp() if meta.creation_timestamp else 0.0,
         terminating=meta.deletion_timestamp is not None,
@@ -66,6 +77,7 @@ def read_member(kind: Kind, obj: Object) -> Member:
         admission=meta.annotations.get(names.ADMISSION, "") if made_for else "",
         status=_without_nulls(status) if made_for else None,
         generation=meta.annotations.get(names.GENERATION, "") if made_for else "",
+        main_container=meta.annotations.get(names.MAIN_CONTAINER, "") if made_for else "",
     )
 
 

@@ -21,3 +21,5 @@ ATTEMPT = "moorage.io/attempt"
 GENERATION = "moorage.io/generation"
 # On a driver or a StatefulSet: the admission that it was made under.
 ADMISSION = "moorage.io/admission"
+# On a driver: the container that decides the outcome, if only one does.
+MAIN_CONTAINER = "moorage.io/main-container"

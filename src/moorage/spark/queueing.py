@@ -15,6 +15,7 @@ from moorage.spark.members import Member
 from moorage.spark.tickets import Ticket
 from moorage.spark.turn import POLL_SECONDS, Errand, HeldError, RetryError, Turn
 
+LABEL_IGNORED = "KueueLabelIgnored"
 _OFF = "KueueDisabled"
 REQUEST_FAILED = "KueueAdmissionRequestFailed"
 # Kueue usually speaks sooner, which spares a write of the status.
@@ -128,7 +129,7 @@ def upkeep(turn: Turn, head: Member, ready: dict[str, int], enough: dict[str, in
         patch := workloads.declare(workload, PODS_READY, "Started", "All pods are ready", turn.now)
     ):
         return Next(patch)
-    return _follow_labels(turn, workload)
+    return follow_labels(turn, workload)
 
 
 def finish(turn: Turn, workload: Workload, outcome: str | None, message: str) -> Next | None:
@@ -149,7 +150,7 @@ def _create(turn: Turn) -> Errand[Next | None]:
         body = workloads.body(meta, form.label, turn.owner(), pod_sets, turn.world.priorities)
     except (MissingClassError, workloads.LabelError) as error:
         raise HeldError(REQUEST_FAILED, f"It cannot be queued: {error}", poll=False) from None
-    if keys := workloads.unserved(meta, pod_sets):
+    if keys := workloads.unserved(meta, turn.resource.spec.spark_conf, pod_sets):
         turn.tell("NotServed", f"These have no effect on a Spark resource: {', '.join(keys)}")
     outcome = yield Create(target, body)
     if outcome.result is not Result.REFUSED or outcome.status == 409:
@@ -191,7 +192,7 @@ def _pursue(turn: Turn, workload: Workload) -> Errand[Next | Ticket]:
         return ticket
     waiting = f"Workload {name} waits in LocalQueue {workload.spec.queue_name}"
     turn.tell("KueueAdmissionPending", waiting, warning=False)
-    if step := _follow_labels(turn, workload):
+    if step := follow_labels(turn, workload):
         return step
     why, patience = workloads.waits_for(workload), turn.case.workload_seen + _SILENCE_SECONDS
     if why is None and turn.now < patience:
@@ -199,12 +200,10 @@ def _pursue(turn: Turn, workload: Workload) -> Errand[Next | Ticket]:
     return turn.wait(f"{waiting}: {why or 'no admission controller has looked at it yet'}")
 
 
-def _follow_labels(turn: Turn, workload: Workload) -> Next | None:
+def follow_labels(turn: Turn, workload: Workload) -> Next | None:
     patch, faults = workloads.follow_labels(turn.meta, workload, turn.world.priorities)
     if faults:
-        turn.tell(
-            "KueueLabelIgnored", f"Workload {workload.metadata.name} stays as it is: {'; '.join(faults)}"
-        )
+        turn.tell(LABEL_IGNORED, f"Workload {workload.metadata.name} stays as it is: {'; '.join(faults)}")
     queue, present = turn.meta.labels.get(QUEUE_LABEL), workload.spec.queue_name
     if queue and queue != present and has(workload, QUOTA_RESERVED):
         message = f"The move to LocalQueue {queue} is ignored, because quota is reserved through {present}"

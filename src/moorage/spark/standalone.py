@@ -20,6 +20,7 @@ from moorage.spark.blueprint import (
     SpecError,
     with_placement,
 )
+from moorage.spark.driver.checks import shaped
 from moorage.spark.members import STATEFUL_SET
 from moorage.spark.settings import Settings
 
@@ -106,6 +107,8 @@ class _Builder:
     def template(self, role: str, *, sized: bool) -> Json:
         given = self._roles[role].stateful_set_spec.get("template") or {}
         metadata, spec = dict(given.get("metadata") or {}), dict(given.get("spec") or {})
+        for field in ("labels", "annotations"):
+            shaped(metadata.get(field) or {}, dict[str, str], f"the {field} of {role}Spec's template")
         metadata["labels"] = (metadata.get("labels") or {}) | self._labels | {names.ROLE: role}
         containers = list(spec.get("containers") or ())
         if not any(each.get("name") == role for each in containers):
@@ -115,7 +118,8 @@ class _Builder:
         ]
         for field in {"containers", "initContainers"} & spec.keys():
             spec[field] = [_unprivileged(each) for each in spec[field] or ()]
-        spec["schedulerName"] = self._conf.get(_SCHEDULER) or spec.get("schedulerName") or "default-scheduler"
+        scheduler = self._conf.get(_SCHEDULER) or spec.get("schedulerName") or "default-scheduler"
+        self._override(spec, f"{role}Spec's template", schedulerName=scheduler)
         spec.setdefault("terminationGracePeriodSeconds", 0)
         if role == names.WORKER:
             dns = spec.get("dnsConfig") or {}
@@ -180,18 +184,22 @@ class _Builder:
 
     def _daemon(self, role: str, given: Json, sized: bool) -> Json:
         container, env = dict(given), list(given.get("env") or ())
-        master = f" spark://{self._service_name(names.MASTER)}:7077" * (role == names.WORKER)
+        master = f" spark://{self._service_name(names.MASTER)}:7077" if role == names.WORKER else ""
         status = f"/opt/spark/sbin/spark-daemon.sh status org.apache.spark.deploy.{role}.{role.title()} 1"
         script = f"/opt/spark/sbin/start-{role}.sh{master} && while {status}; do sleep 1; done"
-        self._override(container, f"container {role}", command=["bash"], args=["-c", script])
-        container["image"] = self._conf.get(_IMAGE) or given.get("image") or _DEFAULT_IMAGE
-        variables = {each["name"]: each.get("value") for each in env}
+        image = self._conf.get(_IMAGE) or given.get("image") or _DEFAULT_IMAGE
+        self._override(container, f"container {role}", command=["bash"], args=["-c", script], image=image)
+        # One that comes from elsewhere has no value that we know.
+        variables = {each["name"]: None if each.get("valueFrom") else each.get("value", "") for each in env}
         if role == names.WORKER and "SPARK_LOG_DIR" not in variables:
             env.append({"name": "SPARK_LOG_DIR", "value": "/opt/spark/work/logs"})
         name = f"SPARK_{role.upper()}_OPTS"
-        options = [*filter(None, [variables.get(name)]), _options(self._conf, set(variables) - {name})]
+        options = [
+            *([f"$({name}_GIVEN)"] if name in variables else []),
+            _options(self._conf, set(variables) - {name}),
+        ]
         container["env"] = [
-            *(it for it in env if it["name"] != name),
+            *(it | {"name": f"{name}_GIVEN"} if it["name"] == name else it for it in env),
             {"name": name, "value": " ".join(options)},
         ]
         ports = [{"name": name, "containerPort": port} for name, port in _PORTS[role].items()]
@@ -242,14 +250,23 @@ def _need(resource: str, role: str, variables: dict[str, str | None]) -> str:
     """What a daemon needs if its container does not say."""
     worker = role == names.WORKER
     if resource == "cpu":
-        return (variables.get("SPARK_WORKER_CORES") if worker else None) or "1"
+        return (_known("SPARK_WORKER_CORES", variables) if worker else "") or "1"
     daemon = _mebibytes("SPARK_DAEMON_MEMORY", variables) or 1024
     executors = _mebibytes("SPARK_WORKER_MEMORY", variables) if worker else 0
     return f"{daemon + max(daemon // 10, 384) + executors}Mi"
 
 
+def _known(name: str, variables: dict[str, str | None]) -> str:
+    value = variables.get(name, "")
+    if value is None:
+        raise SpecError(
+            f"{name} comes from valueFrom, so a queued cluster's container must state its requests"
+        )
+    return value
+
+
 def _mebibytes(name: str, variables: dict[str, str | None]) -> int:
-    match = _MEMORY((variables.get(name) or "0").strip().lower())
+    match = _MEMORY((_known(name, variables) or "0").strip().lower())
     if match is None:
         raise SpecError(f"{name} is {variables[name]!r}, not an amount of memory such as 512m or 2g")
     return (int(match[1]) << 10 * " kmgtp".index(match[2] or " ")) // _MIB

@@ -13,7 +13,8 @@ from msgspec.structs import replace
 
 from moorage.spark.api import AttemptInfo, AttemptSummary, History, Resource, State, Status, Summary
 
-WAITING = ("Submitted", "ScheduledToRestart", "Suspended")
+AWAITING_DRIVER = ("Submitted", "ScheduledToRestart")
+WAITING = (*AWAITING_DRIVER, "Suspended")
 STARTING = ("DriverRequested", "DriverStarted", "DriverReady", "InitializedBelowThresholdExecutors")
 RUNNING = (*STARTING, "RunningHealthy", "RunningWithPartialCapacity", "RunningWithBelowThresholdExecutors")
 TIMEOUTS = ("DriverStartTimedOut", "DriverReadyTimedOut", "ExecutorsStartTimedOut")
@@ -68,7 +69,7 @@ def in_order(history: History) -> list[State]:
 def this_attempt(status: Status) -> list[State]:
     """Return the states since its driver was asked for. An untrimmed history has earlier attempts too."""
     states = in_order(status.state_transition_history)
-    starts = (n for n, it in enumerate(states, 1) if it.current_state_summary in WAITING[:2])
+    starts = (n for n, it in enumerate(states, 1) if it.current_state_summary in AWAITING_DRIVER)
     return [it for it in states[max(starts, default=0) :] if it.current_state_summary not in WAITING]
 
 

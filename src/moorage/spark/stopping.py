@@ -17,7 +17,7 @@ def is_current(turn: Turn, member: Member) -> bool:
     if member.attempt is not None:
         return member.attempt == turn.attempt
     # Another operator made it. If it is older than our wait for a new one, it is an earlier attempt's.
-    return turn.summary not in states.WAITING[:2] or member.created >= int(turn.since)
+    return turn.summary not in states.AWAITING_DRIVER or member.created >= int(turn.since)
 
 
 def known_head(turn: Turn) -> Member | None:
@@ -35,7 +35,7 @@ def read_head(turn: Turn, name: str = "") -> Errand[Member | None]:
     found = yield from turn.read(
         kind, name or turn.notes.head_name or turn.form.head_name(turn.resource, turn.attempt)
     )
-    member = found and read_member(kind, found)
+    member = found and read_member(kind, found, turn.form.kind, turn.meta.name)
     return member if member and member.made_for == turn.meta.uid else None
 
 

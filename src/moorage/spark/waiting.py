@@ -11,9 +11,10 @@ from moorage.spark.api import GROUP, SuspendReason
 from moorage.spark.blueprint import InvalidSpecError, SpecError
 from moorage.spark.case import Next
 from moorage.spark.members import Member
-from moorage.spark.turn import POLL_SECONDS, Errand, HeldError, Turn
+from moorage.spark.turn import POLL_SECONDS, Errand, HeldError, RetryError, Turn
 
 _BY_SPEC = "spec.suspend is true"
+_FAILURES_TO_SHOW = 3
 
 
 def start(turn: Turn, not_before: float = 0.0) -> Errand[Next]:
@@ -23,6 +24,12 @@ def start(turn: Turn, not_before: float = 0.0) -> Errand[Next]:
     except HeldError as error:
         turn.tell(error.reason, str(error))
         return turn.wait(str(error), turn.now + POLL_SECONDS if error.poll else inf)
+    except RetryError as error:
+        if turn.case.failures < _FAILURES_TO_SHOW or not str(error):
+            raise
+        message = f"A request keeps failing and will be repeated: {error}"
+        turn.tell("UpdateFailure", message)
+        return turn.wait(message, turn.now + POLL_SECONDS)
     except SpecError as error:
         return turn.enter(
             "Failed" if isinstance(error, InvalidSpecError) else "SchedulingFailure", str(error)
@@ -54,7 +61,7 @@ def suspended(turn: Turn) -> Errand[Next]:
         if step := queueing.let_go(turn):
             return step
     elif workload is not None and queueing.is_wanted(turn):
-        if step := queueing.requeue(turn, workload):
+        if step := queueing.requeue(turn, workload) or queueing.follow_labels(turn, workload):
             return step
         resumes = workloads.resumes_at(workload) if workload.spec.active else inf
         if turn.now < resumes:
@@ -91,7 +98,7 @@ def _start(turn: Turn, not_before: float) -> Errand[Next]:
     notes.launch = None
     if turn.resource.spec.suspend:
         return suspend(turn, "SpecSuspend", _BY_SPEC)
-    remains = case.made or notes.earlier_head or (turn.attempt and case.children)
+    remains = case.made or notes.earlier_head or case.children
     if remains and (step := (yield from stopping.stop(turn))):
         return step
     if turn.now < not_before:

@@ -24,7 +24,6 @@ from moorage.model.patches import difference, status_patch
 from moorage.model.priority import Priorities
 from moorage.model.workloads import ADMITTED, EVICTED, FINISHED, PODS_READY, QUOTA_RESERVED, has, released
 from moorage.spark import names
-from moorage.spark.blueprint import SpecError
 
 # Admission checks read these from the Workload.
 _FOR_CHECKS = f"provreq.{GROUP}/"
@@ -44,10 +43,7 @@ def name_of(kind: Kind, name: str) -> str:
 
 def digest(pod_sets: list[PodSet]) -> str:
     """Taken of the pod sets as built, so that the API server's defaults do not look like an edit."""
-    try:
-        return sha256(msgspec.json.encode(pod_sets, order="deterministic")).hexdigest()
-    except RecursionError:
-        raise SpecError("A pod template is nested too deeply") from None
+    return sha256(msgspec.json.encode(pod_sets, order="deterministic")).hexdigest()
 
 
 def body(meta: Metadata, label: str, owner: Json, pod_sets: list[PodSet], priorities: Priorities) -> Json:
@@ -67,10 +63,11 @@ def body(meta: Metadata, label: str, owner: Json, pod_sets: list[PodSet], priori
     return {"metadata": metadata, "spec": {key: value for key, value in spec.items() if value is not None}}
 
 
-def unserved(meta: Metadata, pod_sets: list[PodSet]) -> list[str]:
+def unserved(meta: Metadata, conf: dict[str, str], pod_sets: list[PodSet]) -> list[str]:
     """Return the keys with which the resource asks Kueue for something that its Workload will not say."""
     templates = ((each.template.get("metadata") or {}).get("annotations") or {} for each in pod_sets)
     keys = {*meta.labels, *meta.annotations, *(key for each in templates for key in each)}
+    keys.update(key.partition(".annotation.")[2] for key in conf)
     return sorted(key for key in keys if key.startswith(_UNSERVED))
 
 
@@ -96,7 +93,9 @@ def follow_labels(
     # The value is left alone while the class is the same: users edit it to reorder a queue.
     old, wanted = workload.spec.priority_class_ref, meta.labels.get(PRIORITY_LABEL) or None
     current = old.name if old and old.kind == "WorkloadPriorityClass" else None
-    if wanted != current and ((old and not current) or (reserved and not (wanted and current))):
+    from_pods = old is not None and current is None
+    changes_kind = wanted is None or current is None
+    if wanted != current and (from_pods or (reserved and changes_kind)):
         faults.append(f"the change of label {PRIORITY_LABEL} applies only to the next Workload")
     elif wanted != current and workload.spec.pod_sets:
         try:
@@ -116,7 +115,7 @@ def waits_for(workload: Workload) -> str | None:
     if has(workload, QUOTA_RESERVED):
         checks = [each for each in status.admission_checks if each.state != "Ready"]
         named = (f"{it.name} is {it.state}" + (f" ({it.message})" if it.message else "") for it in checks)
-        return "it has quota, and waits for admission checks" + f": {', '.join(named)}" * bool(checks)
+        return ": ".join(filter(None, ("it has quota, and waits for admission checks", ", ".join(named))))
     if status.requeue_state and (time := status.requeue_state.requeue_at):
         return f"it was evicted, and is queued again at {time:%Y-%m-%dT%H:%M:%SZ}"
     refusal = find(status.conditions, QUOTA_RESERVED)
@@ -138,8 +137,9 @@ def resumes_at(workload: Workload) -> float:
 
 
 def has_a_past(workload: Workload) -> bool:
-    """Whether a new Workload would forget a deactivation, or a backoff that should grow."""
-    return not workload.spec.active or workload.status.requeue_state is not None
+    """Whether a new Workload would forget a deactivation, a backoff, or time that counts to a limit."""
+    timed = workload.spec.maximum_execution_time_seconds is not None
+    return timed or not workload.spec.active or workload.status.requeue_state is not None
 
 
 def give_back(workload: Workload, now: float) -> Patch:

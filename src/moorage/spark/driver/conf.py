@@ -15,6 +15,7 @@ _DECIMAL = re.compile(r"\+?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
 _SIZE = re.compile(r"([0-9]{1,19})(b|[kmgtp]i?b?)?")
 _REFERENCE = re.compile(r"\$\{(?:(\w+):)?([^\s${}]+)\}")
 _MAX_REFERENCES = 20
+_MAX_RESOLVED = 16384
 
 
 class Conf:
@@ -89,6 +90,8 @@ class Conf:
     def _resolved(self, key: str, value: str) -> str:
         """Replace each `${other.setting}`. One that names no setting stays as it is."""
         for _ in range(_MAX_REFERENCES):
+            if len(value) > _MAX_RESOLVED:
+                raise SpecError(f"{key} has references, and comes to more than {_MAX_RESOLVED} characters")
             known = (
                 each
                 for each in _REFERENCE.finditer(value)

@@ -60,7 +60,9 @@ def _memory_mebibytes(conf: Conf, role: str, language: str) -> int:
     # In floating point, as Spark does it: 0.7 of 1,410 is 986 there, not 987.
     share = int(min(factor * heap, INT64_MAX))
     least = conf.mebibytes(f"spark.{role}.minMemoryOverhead", 384)
-    total = heap + conf.mebibytes(f"spark.{role}.memoryOverhead", max(share, least))
+    # Spark still reads the setting's old name.
+    overhead = conf.mebibytes(f"spark.yarn.{role}.memoryOverhead", max(share, least))
+    total = heap + conf.mebibytes(f"spark.{role}.memoryOverhead", overhead)
     if role == names.EXECUTOR and conf.flag("spark.memory.offHeap.enabled"):
         total += conf.mebibytes("spark.memory.offHeap.size", 0, bare_unit=1)
     if role == names.EXECUTOR and language == "python":
