@@ -25,10 +25,10 @@ def test_an_application_goes_through_every_state_to_success_and_leaves_nothing()
     assert [scene.names(kind) for kind in ("Pod", "Service", "ConfigMap", "NetworkPolicy")] == [[]] * 4
 
 
-def test_a_plain_start_takes_five_writes_and_no_read():
+def test_a_plain_start_takes_one_read_and_five_writes():
     scene = Scene().app().run(60)
 
-    assert [type(each).__name__ for each in scene.commands] == ["Create"] * 4 + ["Patch"]
+    assert [type(each).__name__ for each in scene.commands] == ["Read", *["Create"] * 4, "Patch"]
 
 
 def test_a_driver_first_seen_complete_has_only_succeeded():
@@ -192,3 +192,11 @@ def test_an_edit_under_a_running_driver_is_said_to_wait_unless_it_applies_at_onc
 def test_only_the_named_namespaces_are_served():
     assert Scene(namespaces=("other",)).app().state is None
     assert Scene(namespaces=("other", "default")).app().state == "DriverRequested"
+
+
+def test_an_edit_does_not_change_which_container_decides_the_running_attempt():
+    key = "spark.kubernetes.driver.podTemplateContainerName"
+    pod = {"podTemplateSpec": {"spec": {"containers": [{"name": "sidecar"}, {"name": "main"}]}}}
+    scene = Scene().app({key: "main"}, driverSpec=pod).report().edit(spec={"sparkConf": {key: "sidecar"}})
+
+    assert scene.report(containerStatuses=[ended("main", 0), SIDECAR]).state == "Succeeded"

@@ -17,5 +17,9 @@ GANG = "moorage.io/gang-scheduling"
 RESERVE = "moorage.io/reserve-executors"
 # On a driver or a StatefulSet: the attempt that it was made for.
 ATTEMPT = "moorage.io/attempt"
+# On a driver or a StatefulSet: the generation of the resource that it was made from.
+GENERATION = "moorage.io/generation"
 # On a driver or a StatefulSet: the admission that it was made under.
 ADMISSION = "moorage.io/admission"
+# On a driver: the container that decides the outcome, if only one does.
+MAIN_CONTAINER = "moorage.io/main-container"
