@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import yaml
 
+from benchmarks.workloads import REQUIRED
 from moorage.model.commands import Json
 from moorage.model.quantity import format_amount, parse_resources
 
@@ -14,12 +15,14 @@ Amounts = dict[str, int]
 def violations(
     nodes: list[Json], pods: list[Json], queues_yaml: str | None, reservations: Sequence[Json] = ()
 ) -> list[str]:
-    """Return every limit that is exceeded, and every pod left waiting though it fits.
+    """Return every limit or constraint that is broken, and every pod left waiting though it fits.
 
     No object shows a reservation, so the scheduler says where they lie. Each keeps from the other pods what
     its own pod asks for, and only if that pod waits and could run there.
     """
     labels = {node["metadata"]["name"]: node["metadata"].get("labels", {}) for node in nodes}
+    taints = {node["metadata"]["name"]: node["spec"].get("taints", ()) for node in nodes}
+    neighbours = _Neighbours(labels, pods)
     # Nodes and queues are both accounts with limits. A node has none of what it does not list.
     limits: dict[str, Amounts] = {
         f"node {node['metadata']['name']}": defaultdict(int, parse_resources(node["status"]["allocatable"]))
@@ -38,6 +41,9 @@ def violations(
             and used[account][resource] + amount > limit[resource]
         ]
 
+    def suits(pod: Json, node: str) -> bool:
+        return _affinity_allows(pod, labels[node]) and _tolerates(pod, taints[node])
+
     found = []
     waiting = []
     for pod in pods:
@@ -49,6 +55,10 @@ def violations(
         else:
             if not _affinity_allows(pod, labels[node]):
                 found.append(f"pod {name} is on {node}, against its node affinity")
+            if not _tolerates(pod, taints[node]):
+                found.append(f"pod {name} is on {node}, whose taint it does not tolerate")
+            if constraint := neighbours.broken(pod, node):
+                found.append(f"pod {name} is on {node}, against {constraint}")
             for account in (f"node {node}", *_queues(pod)):
                 used[account].update(_request(pod))
 
@@ -65,7 +75,7 @@ def violations(
             found.append(f"the reservation {reservation['key']} is not one waiting pod's")
             continue
         request, accounts = _request(pod), [f"node {node}" for node in on]
-        if not all(node in labels and _affinity_allows(pod, labels[node]) for node in on) or any(
+        if not all(node in labels and suits(pod, node) for node in on) or any(
             amount > limits[account][resource] for account in accounts for resource, amount in request.items()
         ):
             found.append(f"pod {pod['metadata']['name']} reserves a node that could never take it")
@@ -83,10 +93,58 @@ def violations(
             continue
         for node in labels:
             account = f"node {node}"
-            if not short(account, more.get(account, request)) and _affinity_allows(pod, labels[node]):
+            if (
+                not short(account, more.get(account, request))
+                and suits(pod, node)
+                and not neighbours.broken(pod, node)
+            ):
                 found.append(f"pod {pod['metadata']['name']} still waits, though it fits on {node}")
                 break
     return found
+
+
+class _Neighbours:
+    """Anti-affinity and spread, where a group of pods share one constraint that selects just that group.
+
+    No pod leaves during a run, so what held at each bind of such a group still holds at the end.
+    """
+
+    def __init__(self, labels: dict[str, dict[str, str]], pods: list[Json]) -> None:
+        self._labels = labels
+        self._bound = [pod for pod in pods if pod["spec"].get("nodeName") in labels]
+        self._counts: dict[tuple[object, ...], Counter[str]] = {}
+
+    def broken(self, pod: Json, node: str) -> str:
+        """Name a constraint that the pod breaks on this node, or would break if it came."""
+        spec, labels = pod["spec"], self._labels[node]
+        if "podAffinity" in spec.get("affinity", {}):
+            raise NotImplementedError("the checks do not read podAffinity")
+        arriving = "nodeName" not in spec
+        for term in spec.get("affinity", {}).get("podAntiAffinity", {}).get(REQUIRED, ()):
+            domain = labels.get(term["topologyKey"])
+            if domain is not None and self._count(pod, term)[domain] + arriving > 1:
+                return "its anti-affinity"
+        for term in spec.get("topologySpreadConstraints", ()):
+            domain, counts = labels.get(term["topologyKey"]), self._count(pod, term)
+            if domain is None or counts[domain] + arriving - min(counts.values()) > term["maxSkew"]:
+                return "its spread constraint"
+        return ""
+
+    def _count(self, pod: Json, term: Json) -> Counter[str]:
+        """Count the bound pods that the term selects in each domain, with the empty domains."""
+        if unread := term.keys() - {"topologyKey", "labelSelector", "maxSkew", "whenUnsatisfiable"}:
+            raise NotImplementedError(f"the checks do not read {', '.join(sorted(unread))}")
+        namespace, key = pod["metadata"]["namespace"], term["topologyKey"]
+        wanted = term["labelSelector"]["matchLabels"].items()
+        group = (namespace, key, *wanted)
+        if group not in self._counts:
+            domains = {node: labels[key] for node, labels in self._labels.items() if key in labels}
+            counts = self._counts[group] = Counter(dict.fromkeys(domains.values(), 0))
+            for other in self._bound:
+                metadata, node = other["metadata"], other["spec"]["nodeName"]
+                if node in domains and metadata["namespace"] == namespace:
+                    counts[domains[node]] += wanted <= metadata["labels"].items()
+        return self._counts[group]
 
 
 def _quotas(queues: list[Json], parent: str) -> Iterator[tuple[str, Amounts]]:
@@ -114,9 +172,17 @@ def _request(pod: Json) -> Amounts:
     return +total
 
 
+def _tolerates(pod: Json, taints: Sequence[Json]) -> bool:
+    """The workloads tolerate a taint by its key alone."""
+    keys = {
+        each.get("key") for each in pod["spec"].get("tolerations", ()) if each.get("operator") == "Exists"
+    }
+    return all(taint["key"] in keys for taint in taints)
+
+
 def _affinity_allows(pod: Json, labels: dict[str, str]) -> bool:
     affinity = pod["spec"].get("affinity", {}).get("nodeAffinity", {})
-    required = affinity.get("requiredDuringSchedulingIgnoredDuringExecution")
+    required = affinity.get(REQUIRED)
     return required is None or any(
         all(
             (labels.get(rule["key"]) in rule["values"]) == {"In": True, "NotIn": False}[rule["operator"]]

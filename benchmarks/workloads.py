@@ -14,6 +14,9 @@ from moorage.model.commands import Json
 
 GPU = "nvidia.com/gpu"
 GPU_MODEL = "nvidia.com/gpu.product"
+HOSTNAME = "kubernetes.io/hostname"
+ZONE = "topology.kubernetes.io/zone"
+REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 
 _Row = TypeVar("_Row")
 
@@ -96,7 +99,67 @@ def gangs(scale: float) -> Workload:
     return replace(plain, baseline="uniform")
 
 
-WORKLOADS: dict[str, Callable[[float], Workload]] = {"trace": trace, "uniform": uniform, "gangs": gangs}
+def distinct(scale: float) -> Workload:
+    """`uniform` with no two pods alike, so that nothing worked out for one serves the next.
+
+    Every tenth node has a taint. Half of the pods tolerate it and a taint of their own. The others each keep
+    off a different node, and off one zone.
+    """
+    plain = _zoned(uniform(scale))
+    for node in plain.nodes[::10]:
+        node["spec"]["taints"] = [{"key": "dedicated", "value": "batch", "effect": "NoSchedule"}]
+    for number, (pod, node) in enumerate(zip(plain.pods, plain.nodes, strict=True)):
+        if number % 2:
+            labels = node["metadata"]["labels"]
+            avoided = [{"key": key, "operator": "NotIn", "values": [labels[key]]} for key in (HOSTNAME, ZONE)]
+            pod["spec"]["affinity"] = _node_affinity(avoided)
+        else:
+            keys = ("dedicated", f"team-{number:04}")
+            pod["spec"]["tolerations"] = [{"key": key, "operator": "Exists"} for key in keys]
+    return plain
+
+
+def anti_affinity(scale: float) -> Workload:
+    """`uniform` with no two pods of an application on one node."""
+    plain = uniform(scale)
+    for pod in plain.pods:
+        term = {"topologyKey": HOSTNAME, "labelSelector": _own_application(pod)}
+        pod["spec"]["affinity"] = {"podAntiAffinity": {REQUIRED: [term]}}
+    return plain
+
+
+def spread(scale: float) -> Workload:
+    """`uniform` with each application spread evenly over zones of unequal size."""
+    plain = _zoned(uniform(scale))
+    for pod in plain.pods:
+        constraint = {"topologyKey": ZONE, "maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule"}
+        pod["spec"]["topologySpreadConstraints"] = [{**constraint, "labelSelector": _own_application(pod)}]
+    return plain
+
+
+WORKLOADS: dict[str, Callable[[float], Workload]] = {
+    "trace": trace,
+    "uniform": uniform,
+    "gangs": gangs,
+    "distinct": distinct,
+    "anti-affinity": anti_affinity,
+    "spread": spread,
+}
+
+
+def _zoned(workload: Workload) -> Workload:
+    """Put the nodes in three zones, 3:2:1, so that an even spread over nodes is skewed by zone."""
+    for number, node in enumerate(workload.nodes):
+        node["metadata"]["labels"][ZONE] = f"zone-{'abcaba'[number % 6]}"
+    return workload
+
+
+def _own_application(pod: Json) -> Json:
+    return {"matchLabels": {"applicationId": pod["metadata"]["labels"]["applicationId"]}}
+
+
+def _node_affinity(expressions: list[Json]) -> Json:
+    return {"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": [{"matchExpressions": expressions}]}}}
 
 
 def _sample(rows: Sequence[_Row], scale: float) -> list[_Row]:
@@ -126,7 +189,6 @@ def _trace_pod(pod: traces.TracePod) -> Json:
         app=pod.name,
     )
     if pod.gpu_models:
-        term = {"matchExpressions": [{"key": GPU_MODEL, "operator": "In", "values": list(pod.gpu_models)}]}
-        required = {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}}
-        manifest["spec"]["affinity"] = {"nodeAffinity": required}
+        models = {"key": GPU_MODEL, "operator": "In", "values": list(pod.gpu_models)}
+        manifest["spec"]["affinity"] = _node_affinity([models])
     return manifest

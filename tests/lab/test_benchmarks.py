@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 from pathlib import Path
@@ -8,7 +9,7 @@ from benchmarks import __main__ as program
 from benchmarks import workloads
 from benchmarks.checks import violations
 from benchmarks.drain import Result
-from benchmarks.workloads import GPU, GPU_MODEL, Workload
+from benchmarks.workloads import GPU, GPU_MODEL, HOSTNAME, REQUIRED, ZONE, Workload
 from moorage.lab import manifests
 from moorage.lab.traces import TraceError
 
@@ -63,6 +64,62 @@ def test_a_reservation_excuses_a_waiting_pod_only_if_it_is_sound(cores, key, exp
         pod["metadata"]["uid"] = pod["metadata"]["name"]
 
     assert violations(NODES[:1], pods, None, [{"key": key, "nodes": {"small": {}}, "limits": []}]) == expected
+
+
+def placed(workload, *nodes):
+    """Judge the first application of a workload of 200 pods: four pods, on the nodes of these numbers."""
+    made = workload(0.04)
+    for pod, number in zip(made.pods[:4], nodes, strict=True):
+        pod["spec"] |= {} if number is None else {"nodeName": f"node-{number:04}"}
+    return violations(made.nodes[:4], made.pods[:4], None)
+
+
+def against(constraint, *places):
+    return [f"pod pod-{pod:04} is on node-{node:04}, {constraint}" for pod, node in places]
+
+
+@pytest.mark.parametrize(
+    ("workload", "nodes", "expected"),
+    [
+        (workloads.distinct, (0, 2, 0, 1), []),
+        (workloads.distinct, (0, 0, 0, 1), against("whose taint it does not tolerate", (1, 0))),
+        (workloads.distinct, (0, 1, 0, 1), against("against its node affinity", (1, 1))),
+        (workloads.distinct, (0, None, 0, 1), ["pod pod-0001 still waits, though it fits on node-0002"]),
+        (workloads.anti_affinity, (0, 1, 2, 3), []),
+        (workloads.anti_affinity, (0, 1, 2, 0), against("against its anti-affinity", (0, 0), (3, 0))),
+        (workloads.anti_affinity, (0, 1, 2, None), ["pod pod-0003 still waits, though it fits on node-0003"]),
+        (workloads.spread, (0, 1, 2, 3), []),
+        (
+            workloads.spread,
+            (0, 1, 3, 1),
+            against("against its spread constraint", (0, 0), (1, 1), (2, 3), (3, 1)),
+        ),
+    ],
+)
+def test_the_checks_find_a_broken_constraint_of_each_workload(workload, nodes, expected):
+    assert placed(workload, *nodes) == expected
+
+
+def test_a_pod_that_waits_is_offered_only_the_zone_that_its_spread_allows():
+    assert placed(workloads.spread, 0, 1, None, None) == [
+        f"pod pod-000{number} still waits, though it fits on node-0002" for number in (2, 3)
+    ]
+
+
+def test_no_two_pods_of_the_distinct_workload_have_the_same_spec():
+    workload = workloads.distinct(1)
+
+    assert (len(workload.nodes), len({json.dumps(pod["spec"]) for pod in workload.pods})) == (5000, 5000)
+
+
+def test_each_application_keeps_apart_by_hostname_or_spreads_by_zone():
+    apart, spread = (workload(1).pods[-1]["spec"] for workload in (workloads.anti_affinity, workloads.spread))
+    own = {"labelSelector": {"matchLabels": {"applicationId": "app-49"}}}
+
+    assert apart["affinity"] == {"podAntiAffinity": {REQUIRED: [{"topologyKey": HOSTNAME, **own}]}}
+    assert spread["topologySpreadConstraints"] == [
+        {"topologyKey": ZONE, "maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule", **own}
+    ]
 
 
 def test_the_uniform_workload_has_the_stated_shape():
