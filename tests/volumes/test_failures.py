@@ -81,9 +81,27 @@ def test_a_provisioner_that_turns_the_node_down_frees_the_room_for_another_try(h
     assert (site.run(0.5).cores(), site.selected("data")) == (0, None)
     assert "the provisioner of volume claim data turned the node down" in site.message("pod")
 
-    site.patch("n1", {"spec": {"unschedulable": True}}, "Node")
-
     assert (site.run(3).placed(), site.cores_on("n1")) == ({"pod": "n2"}, 0)
+
+
+def test_a_pod_gets_out_of_a_large_zone_that_turns_it_down_without_trying_each_node():
+    site = Site(zones="")
+    for number in range(128):
+        site.node(f"{'ab'[number // 64]}-{number}")
+    site.controller.refuses = lambda claim, node: node.startswith("a")
+    site.add(claim("data", "made"))
+    site.user("pod", "data")
+
+    assert site.run(60).placed()["pod"].startswith("b")
+
+
+def test_a_pod_goes_back_to_a_node_that_turned_it_down_if_there_is_no_other():
+    site = Site(zones="a")
+    site.controller.refuses = lambda claim, node: not site.failures()
+    site.add(claim("data", "made"))
+    site.user("pod", "data")
+
+    assert (site.run(3).placed(), len(site.failures())) == ({"pod": "n1"}, 1)
 
 
 @pytest.mark.parametrize(

@@ -93,3 +93,12 @@ def test_a_gang_that_is_restarted_while_its_volumes_are_made_goes_back_to_their_
     chosen = {f"job-{number}": site.selected(name) for number, name in enumerate("abc")}
 
     assert (site.restart().run(6).placed(), len(site.storage_writes())) == (chosen, 3)
+
+
+def test_a_member_leaves_the_node_of_its_hold_if_the_provisioner_turns_that_down():
+    site = Site(cpu=1)
+    site.controller.refuses = lambda claim, node: node == "n1"
+    site.add(claim("a", "made"), claim("b", "made"))
+
+    assert sorted(submit(site, "a", "b").run(3).placed().values()) == ["n2", "n3"]
+    assert (len(site.failures()), site.holds(), site.cores()) == (1, [], 2)

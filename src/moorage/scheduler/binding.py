@@ -29,6 +29,7 @@ from moorage.scheduler.writes import Writes, changed_the_pod, condition_patch, m
 _STALE = (404, 409)
 # No connection, or too many requests.
 _BUSY = (0, 429)
+_FAILED_NODES_KEPT = 16
 
 
 class Binder:
@@ -83,6 +84,7 @@ class Binder:
         """Free the room of a pod whose bind has not been sent."""
         assert task.flight is not None
         setback = BindFailed(task.flight.node, why)
+        task.failed_on = (task.flight.node, *task.failed_on)[:_FAILED_NODES_KEPT]
         self._notices.append(Notify(task.pod.ref, "PodVolumesBindFailure", message_of(setback), warning=True))
         self._set_back(task, setback, now)
         self._release(task)

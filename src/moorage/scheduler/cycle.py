@@ -165,9 +165,13 @@ class Cycle:
             self._line.sleep(batch, blocker or NODES)
             self._stirred = True
             return
+        waiter = batch.first()
+        if (task := self.books.tasks.get(waiter.key)) and task.failed_on:
+            room, scene = self.reservations.room(batch.standing), self.books.judge.scene()
+            plan = [self.finder.elsewhere(task.pod.shape, room, task.failed_on, scene) or plan[0]]
         if self._line.has_sleepers:
             self._reserver.placed(batch, plan[0])
-        self._launch(batch.first(), plan, effort)
+        self._launch(waiter, plan, effort)
 
     def _launch(self, waiter: Waiter, plan: list[str], effort: Effort) -> None:
         if task := self.books.tasks.get(waiter.key):

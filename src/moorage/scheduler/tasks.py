@@ -30,6 +30,8 @@ class Task(Struct, gc=False):
     flight: Flight | None = None
     # Set while it backs off.
     setback: BindFailed | None = None
+    # The last few nodes on which its volumes or devices failed. It goes back only if no other will do.
+    failed_on: tuple[str, ...] = ()
     # Why one of its claims lets it go nowhere.
     hindrance: Refusal | None = None
     membership: Membership | None = None

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
 from weakref import WeakKeyDictionary
+from zlib import crc32
 
 from msgspec import Struct
 
@@ -76,6 +77,14 @@ class NodeFinder:
                 rows = rows[liking[rows] == liking[rows].max()]
             row = rows[nodes.order[rows].argmin()]
         return nodes.name_at(row)
+
+    def elsewhere(self, shape: Shape, free: Room, failed_on: Sequence[str], scene: Scene) -> str | None:
+        """Return the best node but those. Ties fall anew each time, since nodes named alike fail alike."""
+        nodes = self._nodes
+        others = self.candidates(shape, free) & ~nodes.attribute("name", lambda it: it.name).among(failed_on)
+        order = nodes.order ^ (crc32(" ".join(failed_on).encode()) % len(nodes.by_row))
+        liking = self._liking(shape) if self.use_preferences else None
+        return self._judge.pick(shape, others, order, liking, scene, rank=self.use_preferences)
 
     def pack(
         self, seats: Sequence[Shape], free: Room, scene: Scene | None = None, *, ports: bool = True

@@ -160,7 +160,7 @@ class Seating:
             now, soon = self._has_room(gang.nodes[slot], shape, extra, gang.shapes[group])
             clearing = clearing or soon
             if now:
-                return self._bind(gang, task, gang.nodes[slot], slot, extra, effort)
+                return self._bind(gang, task, self._node_for(task, gang, slot), slot, extra, effort)
         slot = next(iter(gang.nodeless[group] or gang.placed[group]))
         scene = books.judge.scene()
         scene.add(gang.nodes[slot], gang.shapes[group].marks if gang.nodes[slot] else (), -1)
@@ -177,6 +177,15 @@ class Seating:
             gang, f"A hold of task group {group!r} is given up, because a member cannot use it as declared"
         )
         return True
+
+    def _node_for(self, task: Task, gang: Gang, slot: int) -> str:
+        """A member takes its hold with it to another node, if its volumes have failed on this one."""
+        books, node = self._books, gang.nodes[slot]
+        if node not in task.failed_on:
+            return node
+        scene = books.judge.scene()
+        scene.add(node, gang.shapes[gang.group_at[slot]].marks, -1)
+        return self._finder.elsewhere(task.pod.shape, books.nodes.free, task.failed_on, scene) or node
 
     def _usable_slots(self, gang: Gang, group: str, task: Task) -> Iterator[int]:
         usable, rows = self._finder.usable(task.pod.shape), self._books.nodes.rows
