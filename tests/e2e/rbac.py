@@ -21,6 +21,8 @@ CLUSTER_RULES = [
         ["list", "watch"],
         group="storage.k8s.io",
     ),
+    _rule(["deviceclasses", "resourceclaims", "resourceslices"], ["list", "watch"], group="resource.k8s.io"),
+    _rule(["resourceclaims", "resourceclaims/status"], ["patch"], group="resource.k8s.io"),
     _rule(["pods/binding"], ["create"]),
     _rule(["pods"], ["create", "delete"]),
     _rule(["pods", "pods/status"], ["patch"]),

@@ -198,6 +198,14 @@ class PodVolume(DiskSources, frozen=True):
         return bool(claim or cloud or self.iscsi or self.portworx_volume or self.rbd)
 
 
+class PodClaim(Wire, frozen=True):
+    """In a pod's status, it names the claim that was made from the template."""
+
+    name: str = ""
+    resource_claim_name: str = ""
+    resource_claim_template_name: str = ""
+
+
 class PodSpec(Wire, frozen=True):
     scheduler_name: str = "default-scheduler"
     node_name: str = ""
@@ -213,7 +221,7 @@ class PodSpec(Wire, frozen=True):
     tolerations: tuple[Toleration, ...] = ()
     topology_spread_constraints: tuple[SpreadConstraint, ...] = ()
     scheduling_gates: tuple[Named, ...] = ()
-    resource_claims: tuple[Named, ...] = ()
+    resource_claims: tuple[PodClaim, ...] = ()
     volumes: tuple[PodVolume, ...] = ()
 
 
@@ -231,6 +239,7 @@ class PodStatus(Wire, frozen=True):
     conditions: tuple[Condition, ...] = ()
     container_statuses: tuple[ContainerStatus, ...] = ()
     init_container_statuses: tuple[ContainerStatus, ...] = ()
+    resource_claim_statuses: tuple[PodClaim, ...] = ()
 
 
 class Pod(Object, frozen=True):

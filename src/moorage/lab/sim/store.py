@@ -19,6 +19,7 @@ Listener = Callable[[str, Json | None, Json | None], None]
 _CLUSTER_SCOPED = (
     *("Namespace", "Node", "PriorityClass", "RuntimeClass"),
     *("CSIDriver", "CSINode", "PersistentVolume", "StorageClass", "VolumeAttachment"),
+    *("DeviceClass", "ResourceSlice"),
     *("AdmissionCheck", "ClusterQueue", "Cohort", "ResourceFlavor", "WorkloadPriorityClass"),
 )
 _GATED = {"type": "PodScheduled", "status": "False", "reason": "SchedulingGated"}
