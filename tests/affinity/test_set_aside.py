@@ -128,6 +128,14 @@ def test_a_promise_repels_newcomers_but_draws_none():
     assert cluster.options(affinity=apart(HOST, DB)) == cluster.options(affinity=near(HOST, DB)) == ""
 
 
+def test_a_preemptor_that_is_the_first_of_its_group_keeps_its_claim():
+    cluster = shared("a1", cpu=1).start("plain", 1).ask(labels=DB, affinity=near(HOST, DB))
+
+    assert (cluster.evicted(), cluster.nominated()) == (["plain-0"], "a1")
+    assert len(cluster.run(5).notices("Preempting")) == 1
+    assert cluster.let_go().placed()["asker"] == "a1"
+
+
 def test_a_gang_that_repels_itself_preempts_on_a_node_each():
     cluster = shared("a1 a2 a3", cpu=2).start("plain", 6)
     cluster.gang("db", 3, labels=DB, affinity=apart(HOST, DB))

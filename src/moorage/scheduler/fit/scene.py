@@ -17,6 +17,8 @@ class Scene:
         # By family, item and node, and by node and mark.
         self._more: dict[Hashable, dict[Hashable, Tally[str]]] = {}
         self._more_on: dict[str, dict[Mark, None]] = {}
+        # The part of those that concerns promises.
+        self._of_promises: list[tuple[str, Marks, int]] = []
         # For those who keep counts of their own: each mark's additions in order, and the counts so far.
         self.log: dict[Mark, list[tuple[str, int]]] = {}
         self.views: dict[object, tuple[int, int, Column]] = {}
@@ -28,7 +30,18 @@ class Scene:
         for family, items in self._more.items():
             other._more[family] = {item: Tally(nodes) for item, nodes in items.items()}
         other._more_on = {node: dict(marks) for node, marks in self._more_on.items()}
+        if other.promised:
+            other._of_promises = list(self._of_promises)
+        else:
+            for node, marks, sign in self._of_promises:
+                other.add(node, marks, -sign)
         return other
+
+    def add_promise(self, node: str, marks: Marks, sign: int) -> None:
+        """Take a promise away or put it back, so that a view without promises does not lack it twice."""
+        if self.promised:
+            self.add(node, marks, sign)
+            self._of_promises.append((node, marks, sign))
 
     def add(self, node: str, marks: Marks, sign: int = 1) -> None:
         for mark in marks:

@@ -37,7 +37,7 @@ class Trial:
         if waiter.key in books.asides.claims and not now:
             for node in dict.fromkeys(books.asides.claims[waiter.key].nodes) if self.scene else ():
                 for promise in self.promises_on(node):
-                    self._mark(node, promise.shape.marks, -1)
+                    self._mark(node, promise.shape.marks, -1, promise=True)
             stamp, total = waiter.home.stamp, dict(waiter.ask.needs.resources)
             self._promised = dict.fromkeys(shared_keys(stamp.queue, stamp.user, stamp.group), total)
 
@@ -147,9 +147,9 @@ class Trial:
             *(key for key in others if any(it[0] in families for it in ledger.charges[key].marks)),
         }
 
-    def _mark(self, node: str, marks: Marks, sign: int) -> None:
+    def _mark(self, node: str, marks: Marks, sign: int, *, promise: bool = False) -> None:
         if self.scene is not None:
-            self.scene.add(node, marks, sign)
+            (self.scene.add_promise if promise else self.scene.add)(node, marks, sign)
 
     def _stays(self, key: str) -> bool:
         charge = self._books.ledger.charges[key]
@@ -161,7 +161,7 @@ class Trial:
     def _count(self, victim: Victim, sign: int) -> None:
         charge = victim.charge
         adjust(self.room(charge.node), charge.resources, sign)
-        self._mark(charge.node, charge.marks, -sign)
+        self._mark(charge.node, charge.marks, -sign, promise=charge.stage is Stage.PROMISED)
         for shield in victim.shields:
             self.spent[shield.name] += sign
         # A hold that loses its node keeps its quota.
