@@ -3,10 +3,10 @@
 import pytest
 
 from moorage.lab.chaos.run import oracles_of, run
-from tests.chaos import kueue_mutants, mutants, spark_mutants
+from tests.chaos import constraint_mutants, kueue_mutants, mutants, spark_mutants
 
 SEEDS = range(60)
-MUTANTS = mutants.MUTANTS + kueue_mutants.MUTANTS + spark_mutants.MUTANTS
+MUTANTS = mutants.MUTANTS + constraint_mutants.MUTANTS + kueue_mutants.MUTANTS + spark_mutants.MUTANTS
 
 
 @pytest.mark.parametrize(
@@ -23,6 +23,7 @@ def test_chaos_catches_a_fault_that_is_put_back(monkeypatch, mutant, scenario, o
 def test_every_oracle_has_a_fault_that_it_catches():
     assert {oracle for _, _, oracle in MUTANTS} == {
         *oracles_of("everything"),
+        *oracles_of("constraints"),
         *oracles_of("kueue"),
         *oracles_of("spark"),
     }

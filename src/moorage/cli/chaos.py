@@ -28,7 +28,10 @@ def command(
     ] = None,
     scenario: Annotated[
         str,
-        typer.Option(metavar="NAME", help="control, refused-binds, node-flaps, everything, kueue or spark."),
+        typer.Option(
+            metavar="NAME",
+            help="control, refused-binds, node-flaps, everything, constraints, kueue or spark.",
+        ),
     ] = "everything",
     live: Annotated[bool, typer.Option("--live", help="Use a real API server, started for the run.")] = False,
     scheduler_command: Annotated[
@@ -48,7 +51,7 @@ def command(
     import msgspec
 
     from moorage.lab.chaos.results import summarise
-    from moorage.lab.chaos.scenarios import KUEUE, SCENARIOS, SPARK
+    from moorage.lab.chaos.scenarios import CONSTRAINTS, KUEUE, SCENARIOS, SPARK
 
     if scenario not in SCENARIOS:
         raise UsageError(f"there is no scenario {scenario!r}; choose from {', '.join(SCENARIOS)}")
@@ -56,7 +59,7 @@ def command(
         raise UsageError("--scheduler-command needs --live")
     if scheduler_url is not None and scheduler_command is None:
         raise UsageError("--scheduler-url needs --scheduler-command: a live run starts its own scheduler")
-    if live and scenario in (KUEUE, SPARK):
+    if live and scenario in (CONSTRAINTS, KUEUE, SPARK):
         raise UsageError(f"the scenario {scenario} runs only in the simulator; leave out --live")
     if live and jobs not in (None, 1):
         raise UsageError("live runs go one at a time; leave out --jobs")

@@ -17,7 +17,9 @@ CLAIMS = {WHOLE: "no pod of a gang is bound unless its bound, in-flight and held
 
 
 class GangGuard:
-    def __init__(self) -> None:
+    def __init__(self, *, only_starts: bool = False) -> None:
+        """`only_starts` is for workloads in which volumes or other pods can make a hold useless later."""
+        self._only_starts = only_starts
         self._bound: defaultdict[App, Counter[str]] = defaultdict(Counter)
         # Members that left without being bound. After a crash, nothing shows that they were not.
         self._lost: defaultdict[App, Counter[str]] = defaultdict(Counter)
@@ -73,7 +75,7 @@ class GangGuard:
             return
         elif state == "Soft" and (gang.hard or not timed_out):
             yield Violation(f"{pod} was bound alone before its gang's time was up", subject)
-        elif not timed_out and reported is not None:
+        elif not timed_out and reported is not None and not (self._only_starts and self._bound[pod.app]):
             have = self._bound[pod.app] + Counter(
                 hold.group for hold in reported.holds if hold.app == pod.app
             )

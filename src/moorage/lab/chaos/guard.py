@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from moorage.lab.chaos import gang_guard
+from moorage.lab.chaos.scenarios import CONSTRAINTS
 from moorage.lab.chaos.world import World
-from moorage.lab.oracles import binds, evictions
+from moorage.lab.oracles import binds, constraints, evictions, storage
 from moorage.lab.oracles.evidence import Evidence
 from moorage.lab.oracles.gangs import GangTruth, declares
 from moorage.lab.oracles.objects import NodeTruth, PodTruth
@@ -22,6 +23,7 @@ from moorage.scheduler.controller import Scheduler
 from moorage.web.statedump import state_dump
 from moorage.web.views import Views
 
+# What is in force after a start under a broken file, with no good one saved.
 NO_QUEUE_FILE = Partition({ROOT: QueueConfig(ROOT, is_parent=True)}, rules=())
 ONE_WRITE = "one-write"
 SELF_CHECK = "self-check"
@@ -46,7 +48,7 @@ class Guard(Observer):
         self._world = world
         self._process = process
         self._truths: dict[tuple[str, str], PodTruth] = {}
-        self._gangs = gang_guard.GangGuard()
+        self._gangs = gang_guard.GangGuard(only_starts=world.scenario == CONSTRAINTS)
         for pod in world.all("Pod"):
             self._gangs.changed("Pod", None, pod)
         world.store.listeners.append(self._gangs.changed)
@@ -116,9 +118,22 @@ class Guard(Observer):
         held = gang is not None and self._gangs.has_a_hold(pod, gang)
         known = NodeTruth(node) if node else None
         yield from binds.judge_bind(pod, known, pods.values(), partition, namespaces, held=held)
+        if known is not None and self._world.scenario == CONSTRAINTS:
+            self._fail(constraints.CONSTRAINTS, self._judge_constraints(pod, pods))
         if gang is not None:
             reported = self._reported() if self._process.controller.books.settled else None
             self._fail(gang_guard.WHOLE, self._gangs.judge_bind(pod, gang, reported, self._world.clock.now))
+
+    def _judge_constraints(self, pod: PodTruth, pods: dict[str, PodTruth]) -> Iterator[Violation]:
+        def coming() -> list[PodTruth] | None:
+            return constraints.expected(self._evidence()) if self._process.controller.books.settled else None
+
+        nodes = {node.name: node for node in map(NodeTruth, self._delivered("Node"))}
+        objects = storage.by_name(self._delivered(*constraints.KINDS))
+        return constraints.judge_bind(pod, [it for it in pods.values() if it.running], nodes, objects, coming)
+
+    def _delivered(self, *kinds: str) -> list[Json]:
+        return [obj for kind in kinds for obj in self._process.stream(kind).delivered.values()]
 
     def _judge_delete(self, delete: Delete) -> Iterator[Violation]:
         pods = self._known_pods()
@@ -147,9 +162,7 @@ class Guard(Observer):
         return self._report
 
     def _evidence(self) -> Evidence:
-        others = [
-            obj for kind in ("Node", "Namespace") for obj in self._process.stream(kind).delivered.values()
-        ]
+        others = self._delivered("Node", "Namespace", *constraints.KINDS)
         return Evidence(
             [*self._known_pods().values(), *others], self._reported(), self.partition() or NO_QUEUE_FILE
         )

@@ -140,7 +140,9 @@ class Jobs:
     def _create(self, manifest: Json) -> None:
         with suppress(StoreError):
             if not self.stopped:
-                self._world.store.create(manifest)
+                self._world.store.create(
+                    self._world.dress(manifest) if manifest["kind"] == "Pod" else manifest
+                )
 
     def _changed(self, kind: str, old: Json | None, new: Json | None) -> None:
         if kind != "Pod" or new is None:

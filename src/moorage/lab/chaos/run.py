@@ -9,10 +9,11 @@ from moorage.lab.chaos.bystanders import Bystanders
 from moorage.lab.chaos.faults import CommonFaults
 from moorage.lab.chaos.kueue import suite as kueue
 from moorage.lab.chaos.results import RunResult
-from moorage.lab.chaos.scenarios import KUEUE, SPARK
+from moorage.lab.chaos.scenarios import CONSTRAINTS, KUEUE, SPARK
 from moorage.lab.chaos.spark import neighbours
 from moorage.lab.chaos.spark import suite as spark
 from moorage.lab.chaos.world import STORM_SECONDS, Fault, Suite, World
+from moorage.lab.oracles import constraints
 from moorage.lab.oracles.verdicts import Verdict, Violation
 
 _COMMON_ORACLES = {
@@ -43,6 +44,8 @@ def oracles_of(scenario: str) -> dict[str, str]:
         # Its workload has no stream of small pods.
         scheduler = {name: claim for name, claim in scheduling.ORACLES.items() if name not in stream.CLAIMS}
         return scheduler | kueue.ORACLES | spark.ORACLES | _COMMON_ORACLES
+    if scenario == CONSTRAINTS:
+        return scheduling.ORACLES | constraints.CLAIMS | _COMMON_ORACLES
     return (kueue.ORACLES if scenario == KUEUE else scheduling.ORACLES) | _COMMON_ORACLES
 
 

@@ -40,6 +40,15 @@ _EVERYTHING: Rates = {
     "signal-pod-deleted": 3,
 }
 
+CONSTRAINTS = "constraints"
+_CONSTRAINTS: Rates = {
+    **_EVERYTHING,
+    "provision-refused": 0.25,
+    "volumes-stalled": 2,
+    "claim-deleted": 2,
+    "pod-relabelled": 4,
+}
+
 KUEUE = "kueue"
 _KUEUE: Rates = {
     **{name: rate for name, rate in _EVERYTHING.items() if name.startswith(("write-", "watch-", "resync"))},
@@ -88,6 +97,7 @@ SCENARIOS: dict[str, Rates] = {
     "refused-binds": {"bind-refused": 0.3},
     "node-flaps": {"bind-refused": 0.3, "node-flapped": 6},
     "everything": _EVERYTHING,
+    CONSTRAINTS: _CONSTRAINTS,
     KUEUE: _KUEUE,
     SPARK: _SPARK,
 }
@@ -100,6 +110,6 @@ def rates_for(scenario: str, random: Random) -> Rates:
     if scenario == SPARK and random.random() < 0.5:
         # Only on nodes that stay as they are must every gang get the room that it holds.
         rates = {name: rate for name, rate in rates.items() if name not in _OF_NODES}
-    if scenario not in (DEFAULT_SCENARIO, KUEUE, SPARK) or random.random() < 0.5:
+    if scenario not in (DEFAULT_SCENARIO, CONSTRAINTS, KUEUE, SPARK) or random.random() < 0.5:
         return rates
     return {name: rate for name, rate in rates.items() if random.random() < 0.5}

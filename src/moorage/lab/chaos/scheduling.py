@@ -6,10 +6,12 @@ from functools import partial
 
 from moorage.lab import manifests
 from moorage.lab.chaos import generate, stream
+from moorage.lab.chaos.constraints import Constraints
 from moorage.lab.chaos.guard import CLAIMS, NO_QUEUE_FILE, Guard
 from moorage.lab.chaos.jobs import Jobs
+from moorage.lab.chaos.scenarios import CONSTRAINTS
 from moorage.lab.chaos.world import STORM_SECONDS, Fault, World
-from moorage.lab.oracles import settled
+from moorage.lab.oracles import constraints, settled
 from moorage.lab.oracles.evidence import Evidence
 from moorage.lab.oracles.objects import PodTruth
 from moorage.lab.oracles.reported import Reported
@@ -28,7 +30,6 @@ from moorage.web.views import Views
 NAMESPACE = "yunikorn"
 _SETTLED = (*settled.ALL, *settled.OF_GANGS)
 ORACLES = CLAIMS | stream.CLAIMS | {oracle.name: oracle.claim for oracle in _SETTLED}
-# What is in force after a start under a broken file, with no good one saved.
 
 
 class SchedulerSuite(Observer):
@@ -41,6 +42,10 @@ class SchedulerSuite(Observer):
         # Half the runs have gangs and guarantees, and a smaller share of plain applications.
         self._batch = batch if batch.random() < 0.5 else None
         self._jobs: Jobs | None = None
+        world.store.create(manifests.namespace(NAMESPACE))
+        for name in generate.NAMESPACES:
+            self._annotate(world.store.create(manifests.namespace(name)))
+        more_faults = Constraints(world).faults if world.scenario == CONSTRAINTS else {}
         self._populate()
         sizes = world.random("scheduler")
         factory = partial(Scheduler, NAMESPACE, steps=sizes.choice((7, 2000, 2000, 2000)))
@@ -59,11 +64,14 @@ class SchedulerSuite(Observer):
             "signal-pod-deleted": lambda: self._jobs is not None and self._jobs.delete_signal_pod(),
             "bad-reload": lambda: self._configure("partitions: [{name: default, queues: [{name: a.b}]}]"),
             "namespace-edited": partial(self._edit, "Namespace", self._annotate),
+            **more_faults,
         }
 
     def judge(self) -> Iterator[Verdict]:
         world = self._world
-        objects = [obj for kind in ("Pod", "Node", "Namespace") for obj in world.all(kind)]
+        objects = [
+            obj for kind in ("Pod", "Node", "Namespace", *constraints.KINDS) for obj in world.all(kind)
+        ]
         warm, cold = self._report(self._process.controller), self._report(self._cold_start())
         evidence = Evidence(objects, warm, self._guard.partition() or NO_QUEUE_FILE, cold)
         return (oracle.judge(evidence) for oracle in _SETTLED)
@@ -83,9 +91,6 @@ class SchedulerSuite(Observer):
 
     def _populate(self) -> None:
         world, store, random = self._world, self._world.store, self._world.random("workload")
-        store.create(manifests.namespace(NAMESPACE))
-        for name in generate.NAMESPACES:
-            self._annotate(store.create(manifests.namespace(name)))
         data = {
             "queues.yaml": generate.queue_file(random, self._batch),
             "health.checkInterval": random.choice(("0s", "20s")),
@@ -113,7 +118,7 @@ class SchedulerSuite(Observer):
     def _submit(self, manifest: Json, gated_seconds: float = 1) -> None:
         world = self._world
         with suppress(StoreError):
-            pod = world.store.create(manifest)
+            pod = world.store.create(world.dress(manifest))
             if pod["spec"].get("schedulingGates"):
                 world.later(
                     gated_seconds,
@@ -188,7 +193,7 @@ class SchedulerSuite(Observer):
         self._serial += 1
         self._world.fired["rival-scheduler"] += 1
         rival = generate.rival(self._random, f"rival{self._serial}")
-        self._world.store.bind(self._world.store.create(rival), bind.node)
+        self._world.store.bind(self._world.store.create(self._world.dress(rival)), bind.node)
 
     def _delete_application(self, bind: Bind) -> None:
         self._world.fired["application-deleted"] += 1

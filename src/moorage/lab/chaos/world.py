@@ -36,6 +36,8 @@ class World:
         self.calm = False
         # Verdicts of the oracles that hold at every step.
         self.failures: list[Verdict] = []
+        # It may add constraints to a workload's pod, just before that is created.
+        self.dress: Callable[[Json], Json] = lambda pod: pod
 
     def random(self, purpose: str) -> Random:
         """Return a generator of its own, so that a new use of chance disturbs no other."""

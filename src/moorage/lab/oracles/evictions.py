@@ -4,9 +4,10 @@ from collections import Counter
 from collections.abc import Container, Iterator
 from datetime import datetime
 
+from moorage.lab.oracles import constraints
 from moorage.lab.oracles.evidence import Evidence
 from moorage.lab.oracles.gangs import gangs_of
-from moorage.lab.oracles.objects import Amounts, PodTruth
+from moorage.lab.oracles.objects import Amounts, NodeTruth, PodTruth
 from moorage.lab.oracles.quotas import Holder, ancestry
 from moorage.lab.oracles.reported import HoldEntry
 from moorage.lab.oracles.verdicts import Violation
@@ -114,8 +115,20 @@ class _Case:
                 port[:2] for port in asker.ports
             }:
                 return True
+            if self._is_in_the_way(promise, node):
+                return True
         shared = (path for path in ancestry(promise.queue) if path in ancestry(self._queue))
         return any(is_over(self._usage(path), self._quota(path, "max")) for path in shared)
+
+    def _is_in_the_way(self, promise: HoldEntry, node: NodeTruth) -> bool:
+        evidence = self._evidence
+        gang = gangs_of(evidence.members).get(promise.app)
+        askers = [evidence.pods[promise.uid]] if promise.uid else gang.seats() if gang else []
+        return any(
+            constraints.objection(asker, node, self._staying + more, evidence)
+            for asker in askers
+            for more in ([], constraints.expected(evidence, but=promise))
+        )
 
     def _unbound(self) -> list[HoldEntry]:
         """Return what takes room, though no pod is known to be in it."""

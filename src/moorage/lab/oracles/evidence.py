@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from functools import cached_property
 
+from moorage.lab.oracles import storage
 from moorage.lab.oracles.objects import Amounts, NodeTruth, PodTruth
 from moorage.lab.oracles.quotas import Payer, Quotas, Sums, limited_group
 from moorage.lab.oracles.reported import Reported
@@ -22,7 +23,7 @@ class Evidence:
         partition: Partition | None = None,
         rebuilt: Reported | None = None,
     ) -> None:
-        """`objects` are pods, nodes and namespaces, each read already or with its `kind`.
+        """`objects` are pods, nodes and others, each read already or with its `kind`.
 
         `partition` is the queue file in force, and `rebuilt` what a newly started scheduler reports. Oracles
         that need one of them are not observable without it.
@@ -30,11 +31,8 @@ class Evidence:
         read = [_READERS.get(obj["kind"], dict)(obj) if isinstance(obj, dict) else obj for obj in objects]
         self.pods = {obj.uid: obj for obj in read if isinstance(obj, PodTruth)}
         self.nodes = {obj.name: obj for obj in read if isinstance(obj, NodeTruth)}
-        self.namespaces = {
-            obj["metadata"]["name"]: obj
-            for obj in read
-            if isinstance(obj, dict) and obj["kind"] == "Namespace"
-        }
+        self.objects = storage.by_name(obj for obj in read if isinstance(obj, dict))
+        self.namespaces = {name: obj for (kind, _, name), obj in self.objects.items() if kind == "Namespace"}
         self.reported = reported
         self.partition = partition
         self.rebuilt = rebuilt
@@ -74,7 +72,7 @@ class Evidence:
         speaker = self._stamped.get(pod.app) or pod
         payer = self.payers.get(speaker.uid)
         usable = payer is not None and bool(self.queue_file.rules) and self.is_open(payer.queue)
-        return usable and pod.reason != "UnsupportedConstraint"
+        return usable and pod.reason != "UnsupportedConstraint" and not storage.is_hindered(pod, self.objects)
 
     @cached_property
     def payers(self) -> dict[str, Payer]:

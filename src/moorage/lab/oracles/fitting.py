@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from moorage.lab.oracles.objects import Amounts, NodeTruth, PodTruth
 from moorage.model.commands import Json
 
-_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 
 
 def misfit(pod: PodTruth, node: NodeTruth, used: Amounts, neighbours: Iterable[PodTruth]) -> str:
@@ -13,11 +13,8 @@ def misfit(pod: PodTruth, node: NodeTruth, used: Amounts, neighbours: Iterable[P
     for resource, amount in pod.request.items():
         if used[resource] + amount > node.capacity[resource]:
             return f"{used[resource]} + {amount} {resource} is over its {node.capacity[resource]}"
-    if not (pod.spec.get("nodeSelector") or {}).items() <= node.labels.items():
-        return "it is outside the node selector"
-    required = ((pod.spec.get("affinity") or {}).get("nodeAffinity") or {}).get(_REQUIRED)
-    if required is not None and not any(_matches(term, node) for term in required["nodeSelectorTerms"]):
-        return "it is outside the node affinity"
+    if why := outside_affinity(pod, node):
+        return why
     for taint in node.taints:
         tolerations = pod.spec.get("tolerations") or ()
         if taint["effect"] != "PreferNoSchedule" and not any(_tolerates(each, taint) for each in tolerations):
@@ -27,6 +24,17 @@ def misfit(pod: PodTruth, node: NodeTruth, used: Amounts, neighbours: Iterable[P
             if other[:2] == (protocol, number) and (address == other[2] or "0.0.0.0" in (address, other[2])):
                 return f"its port {number} is in use"
     return ""
+
+
+def outside_affinity(pod: PodTruth, node: NodeTruth) -> str:
+    if not (pod.spec.get("nodeSelector") or {}).items() <= node.labels.items():
+        return "it is outside the node selector"
+    required = ((pod.spec.get("affinity") or {}).get("nodeAffinity") or {}).get(REQUIRED)
+    return "" if required is None or selects_node(required, node) else "it is outside the node affinity"
+
+
+def selects_node(selector: Json, node: NodeTruth) -> bool:
+    return any(_matches(term, node) for term in selector["nodeSelectorTerms"])
 
 
 def _tolerates(toleration: Json, taint: Json) -> bool:
@@ -41,11 +49,11 @@ def _matches(term: Json, node: NodeTruth) -> bool:
     tests = [(each, node.labels.get(each["key"])) for each in term.get("matchExpressions") or ()]
     tests += [(each, node.name) for each in term.get("matchFields") or ()]
     return bool(tests) and all(
-        _holds(each["operator"], each.get("values") or [], value) for each, value in tests
+        holds(each["operator"], each.get("values") or [], value) for each, value in tests
     )
 
 
-def _holds(operator: str, values: list[str], value: str | None) -> bool:
+def holds(operator: str, values: list[str], value: str | None) -> bool:
     if operator in ("Gt", "Lt"):
         try:
             difference = int(value or "") - int(values[0])

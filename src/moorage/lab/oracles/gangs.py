@@ -58,9 +58,11 @@ class GangTruth:
         if not name:
             return self.first
         group = self.groups[name]
-        spec = {key: group[key] for key in ("nodeSelector", "tolerations", "affinity") if key in group}
+        keys = ("nodeSelector", "tolerations", "affinity", "topologySpreadConstraints")
+        spec = {key: group[key] for key in keys if key in group}
+        meta = {"name": name, "uid": "", "namespace": self.first.namespace, "labels": group.get("labels")}
         containers = [{"name": "main", "resources": {"requests": group["minResource"]}}]
-        return PodTruth({"metadata": {"name": name, "uid": ""}, "spec": spec | {"containers": containers}})
+        return PodTruth({"metadata": meta, "spec": spec | {"containers": containers}})
 
     def seats(self) -> list[PodTruth]:
         """Return a pod for each open slot: the member that waits for it, or what is declared."""

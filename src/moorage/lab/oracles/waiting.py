@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from moorage.lab.oracles import constraints
 from moorage.lab.oracles.evidence import Evidence
 from moorage.lab.oracles.fitting import misfit
 from moorage.lab.oracles.gangs import gangs_of, is_marked, total
@@ -118,7 +119,7 @@ def _progress(evidence: Evidence) -> Iterator[Violation]:
 
 
 def _fits(evidence: Evidence, seats: list[PodTruth], reservations: list[Json]) -> bool:
-    """First fit. For more than two kinds of seat, only a search could tell what the scheduler must find."""
+    """First fit. For many kinds of seat, or seats that bear on each other, only a search could tell."""
     more: defaultdict[str, Amounts] = defaultdict(Counter)
     for each in reservations:
         for name, amounts in each["nodes"].items():
@@ -126,9 +127,13 @@ def _fits(evidence: Evidence, seats: list[PodTruth], reservations: list[Json]) -
     kinds = Counter((str(sorted(seat.request.items())), str(seat.spec.get("nodeSelector"))) for seat in seats)
     if len(kinds) > 2 or (len(kinds) == 2 and min(kinds.values()) > 1):
         return False
+    if len(seats) > 1 and not all(map(constraints.is_simple, seats)):
+        return False
+    others = evidence.running + constraints.expected(evidence)
     for seat in seats:
         for name, node in evidence.nodes.items():
-            if not misfit(seat, node, evidence.taken_on(name) + more[name], evidence.residents[name]):
+            lacks = misfit(seat, node, evidence.taken_on(name) + more[name], evidence.residents[name])
+            if not lacks and not constraints.objection(seat, node, others, evidence):
                 more[name].update(seat.request)
                 break
         else:
