@@ -49,8 +49,8 @@ class DeviceTaint(Wire, frozen=True):
 
 class Device(Wire, frozen=True):
     name: str = ""
-    attributes: dict[str, DeviceAttribute] = {}
-    capacity: dict[str, DeviceCapacity] = {}
+    attributes: dict[str, DeviceAttribute] = field(default_factory=dict)
+    capacity: dict[str, DeviceCapacity] = field(default_factory=dict)
     consumes_counters: tuple[Unread, ...] = ()
     taints: tuple[DeviceTaint, ...] = ()
     binds_to_node: bool = False

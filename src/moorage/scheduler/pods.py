@@ -9,7 +9,6 @@ from msgspec import Struct
 from moorage.model.commands import Ref
 from moorage.model.kinds import POD
 from moorage.model.objects import Condition, Pod
-from moorage.scheduler.fit.unsupported import missing_rules
 from moorage.scheduler.gangs.facts import GangFacts, StandIn, read_gang, read_stand_in
 from moorage.scheduler.identity import (
     ALLOW_PREEMPTION,
@@ -60,7 +59,6 @@ class PodFacts(Struct, frozen=True, gc=False):
     disrupted: bool = False
     # `PodScheduled`, while it is False for a reason that a scheduler gave.
     condition: Condition | None = None
-    missing_rules: tuple[str, ...] = ()
     may_preempt: bool = True
     nominated: str = ""
 
@@ -146,7 +144,6 @@ def read_pod(pod: Pod, scheduler_names: Collection[str], shapes: Shapes) -> PodF
         *common,
         *own,
         condition=_why_waiting(pod),
-        missing_rules=missing_rules(spec),
         may_preempt=spec.preemption_policy != "Never",
         nominated=pod.status.nominated_node_name,
     )

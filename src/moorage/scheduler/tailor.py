@@ -9,7 +9,6 @@ from moorage.scheduler.fit.supply import Supply
 from moorage.scheduler.gangs.gang import DECLARER, Gang, app_of_key
 from moorage.scheduler.marks import Marks
 from moorage.scheduler.pods import Labels, PodFacts
-from moorage.scheduler.refusals import Unsupported
 from moorage.scheduler.selections import Selections, Subject
 from moorage.scheduler.shapes import Shape, Shapes, Ties
 from moorage.scheduler.tasks import Task
@@ -49,7 +48,7 @@ class Tailor:
     def fit_pod(self, task: Task) -> None:
         pod = task.pod
         supplies = [(index, each) for index, each in enumerate(self._supplies) if pod.uid in each.pods]
-        task.hindrance = Unsupported(pod.missing_rules) if pod.missing_rules else None
+        task.hindrance = None
         if not (supplies or self.selections.in_force or pod.wishes or pod.shape.marks or pod.shape.ties):
             return
         marks, ties = self._of(pod)
