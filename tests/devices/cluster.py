@@ -18,7 +18,7 @@ def attribute(name):
 class DeviceCluster(Cluster):
     def __init__(self, gpus=(), cpu=8, **config):
         """`gpus` gives the devices of each node, n1 onwards. The template `one` asks for one of them."""
-        super().__init__(queue("a"), nodes=[cpu] * len(gpus), **config)
+        super().__init__(queue("a", guaranteed=8), queue("b"), nodes=[cpu] * len(gpus), **config)
         ClaimController(self.store, self.clock)
         self.store.listeners.append(self._check)
         self.claim_fates = []
@@ -38,7 +38,8 @@ class DeviceCluster(Cluster):
     def user(self, name, *claims, on="", **fields):
         """With no claim named, it has one from the template."""
         pinned = {"nodeSelector": {"kubernetes.io/hostname": on}} if on else {}
-        self.pod(name, app=name, queue="root.a", **(make.using(*claims) if claims else ONE) | pinned | fields)
+        uses = make.using(*claims) if claims else ONE
+        self.pod(name, **{"app": name, "queue": "root.a"} | uses | pinned | fields)
 
     def status(self, claim):
         return self.get(claim, CLAIM).get("status", {})

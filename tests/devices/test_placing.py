@@ -215,10 +215,17 @@ def test_a_claim_that_cannot_be_served_is_explained_and_stops_nobody_else(claim,
     assert why in cluster.message("odd")
 
 
-def test_a_slow_selector_is_worked_through_while_other_pods_are_bound():
+@pytest.mark.parametrize(
+    "slow",
+    [
+        [f"{list(range(12))}.all(a, {list(range(12))}.all(b, {attribute('index >= 0')}))"],
+        [f"'{number}' != '{'x' * 9000}'" for number in range(30)],
+    ],
+    ids=["to run", "to compile"],
+)
+def test_slow_selectors_are_worked_through_while_other_pods_are_bound(slow):
     cluster = DeviceCluster([30])
-    slow = f"{list(range(12))}.all(a, {list(range(12))}.all(b, true)) && {attribute('index == 29')}"
-    cluster.add(make.claim("slow", make.request("r", slow)))
+    cluster.add(make.claim("slow", make.request("r", *slow, attribute("index == 29"))))
     cluster.run().user("slow", "slow")
     cluster.pod("plain", queue="root.a")
 
@@ -273,14 +280,25 @@ def test_a_gang_shares_one_allocation_across_the_nodes_that_reach_it():
     assert (cluster.devices("c"), cluster.consumers("c")) == (["a/link"], ["g-0", "g-1"])
 
 
-def test_nobody_is_evicted_from_a_node_whose_devices_are_all_allocated():
-    cluster = DeviceCluster([1, 0], cpu=1)
-    cluster.user("low")
-    cluster.run().pod("filler", queue="root.a")
-    cluster.run().user("high", priority=100)
+@pytest.mark.parametrize(("gpus", "victims", "node"), [(1, [], None), (2, ["holder"], "n2")])
+def test_a_pod_is_preempted_only_for_room_on_a_node_that_has_a_free_device(gpus, victims, node):
+    cluster = DeviceCluster([0, gpus], cpu=1)
+    cluster.user("holder", queue="root.b")
+    cluster.run().pod("filler", queue="root.b")
+    cluster.run().user("asker")
 
-    assert cluster.run(120).evicted() == []
-    assert cluster.marked() == ["high"]
+    assert cluster.run(120).evicted() == victims
+    cluster.delete(*victims)
+    assert cluster.run().placed().get("asker") == node
+
+
+def test_selectors_that_have_been_put_away_are_worked_out_again():
+    cluster = DeviceCluster([40])
+    for turn in range(80):
+        cluster.add(make.claim(f"c{turn}", make.request("r", attribute(f"index == {turn % 40}"))))
+        cluster.user(f"p{turn}", f"c{turn}")
+        assert cluster.run().devices(f"c{turn}") == [f"n1/d{turn % 40}"]
+        cluster.delete(f"p{turn}")
 
 
 def test_a_deleted_slice_offers_nothing():

@@ -168,13 +168,14 @@ class Devices:
         return Part(None, allocation.node_selector, shared, joins)
 
     def _check(self, key: Filter) -> None:
-        for text, selector in zip(key, self._stocks.get(key).selectors, strict=True):
+        stock = self._stocks.current(key)
+        for text, selector in zip(key, stock.selectors, strict=False):
             if selector.unserved:
                 raise HinderedError(Unsupported((f"a device selector with {selector.unserved}",)))
             if selector.invalid:
                 why = f"the selector {text[:60]!r} cannot be run: {selector.invalid}"
                 raise HinderedError(WaitingForDevices(why, "its claim or class changes"))
-        if not self._stocks.current(key).primed:
+        if not stock.primed:
             raise HinderedError(WaitingForDevices("its selectors are being evaluated", "that is done"))
 
     def _set_class(self, name: str, new: DeviceClass | None) -> None:

@@ -46,6 +46,8 @@ class Selector:
 
     def judge(self, unit: Unit, allowance: Allowance) -> Verdict | None:
         """Return None if it takes an evaluation, and the allowance is used up."""
+        if self.invalid or self.unserved:
+            return False
         reads = self._source.reads
         values = unit.values.items() if reads is None else map(unit.values.get, reads)
         key = (unit.id.driver, *values)

@@ -15,13 +15,20 @@ Filter = tuple[str, ...]
 
 # What nobody uses is kept for a while, as the next pod is likely to be like the last.
 _MAX_IDLE = 16
+# What each character of a selector takes from the allowance.
+_COMPILING = 10
 # The rows of a stock's counts.
 FREE, SELECTED, FAILING = range(3)
 
 
 class Stock:
-    def __init__(self, selectors: list[Selector], inventory: Inventory, taken: Container[DeviceId]) -> None:
-        self.selectors = selectors
+    def __init__(
+        self, key: Filter, compiled: dict[str, Selector], inventory: Inventory, taken: Container[DeviceId]
+    ) -> None:
+        self._key = key
+        self._compiled = compiled
+        # As many as have been compiled so far.
+        self.selectors: list[Selector] = []
         self._inventory = inventory
         self._taken = taken
         self.users: dict[str, None] = {}
@@ -52,6 +59,13 @@ class Stock:
 
     def read(self, allowance: Allowance) -> bool:
         """Judge slices for as long as the allowance lasts. Return whether all are done."""
+        for expression in self._key[len(self.selectors) :]:
+            if expression not in self._compiled:
+                if allowance.left <= 0:
+                    return False
+                allowance.left -= _COMPILING * len(expression)
+                self._compiled[expression] = Selector(expression)
+            self.selectors.append(self._compiled[expression])
         while self.unread:
             shelf = self._inventory.shelves[next(iter(self.unread))]
             if allowance.left <= 0 or not self._judge_shelf(shelf, allowance):
@@ -126,10 +140,7 @@ class Stocks:
 
     def get(self, key: Filter) -> Stock:
         if key not in self._stocks:
-            for expression in key:
-                if expression not in self._selectors:
-                    self._selectors[expression] = Selector(expression)
-            self._stocks[key] = Stock([self._selectors[each] for each in key], self._inventory, self._taken)
+            self._stocks[key] = Stock(key, self._selectors, self._inventory, self._taken)
             self._idle.add(key)
         return self._stocks[key]
 
@@ -167,7 +178,8 @@ class Stocks:
                 key = self._idle.take()
                 del self._stocks[key]
                 self.behind.discard(key)
-            self._selectors = {each: self._selectors[each] for key in self._stocks for each in key}
+            for expression in self._selectors.keys() - {each for key in self._stocks for each in key}:
+                del self._selectors[expression]
         self.allowance.renew()
         done = []
         while self.behind and self.allowance.left > 0:
