@@ -170,6 +170,24 @@ def test_devices_that_must_match_have_the_attribute_with_one_type_and_value():
     assert cluster.run().devices("c") == ["n2/d1", "n2/d2"]
 
 
+def test_all_must_match_the_first_choice_of_an_earlier_request_as_in_kube_scheduler():
+    cluster = DeviceCluster([0])
+    layout = {"a": (0, False), "b": (1, False), "c": (1, True)}
+    devices = [make.device(name, {"numa": numa, "big": big}) for name, (numa, big) in layout.items()]
+    cluster.publish("n1", *devices)
+    one, every = make.request("one"), make.request("all", attribute("big"), count=None)
+    same = [{"matchAttribute": f"{make.DRIVER}/numa"}]
+    cluster.add(make.claim("last", one, every, constraints=same))
+    cluster.user("last", "last")
+    assert cluster.run().placed() == {}
+    assert "differ in an attribute" in cluster.message("last")
+
+    cluster.add(make.claim("first", every, one, constraints=same))
+    cluster.user("first", "first")
+
+    assert sorted(cluster.run().devices("first")) == ["n1/b", "n1/c"]
+
+
 @pytest.mark.parametrize(
     "feature",
     [

@@ -128,7 +128,11 @@ class _Search:
                 raise _StopError(UNLIKE)
         for values, group in groups.items():
             own = dict(zip(keys, values, strict=True))
-            if len(group) < count or any(agreed.get(key, value) != value for key, value in own.items()):
+            differs = any(agreed.get(key, value) != value for key, value in own.items())
+            # kube-scheduler gives up here too, though an earlier request might do with other devices.
+            if differs and option.count is None:
+                raise _StopError(UNLIKE)
+            if differs or len(group) < count:
                 continue
             if not option.admin:
                 yield Pick(claim, option, group, count), own
