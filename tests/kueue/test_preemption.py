@@ -3,6 +3,8 @@
 import pytest
 
 from moorage.lab import kueue_manifests as k
+from moorage.lab.sim.network import Fate
+from moorage.model.commands import Patch
 from tests.kueue.cluster import Cluster
 
 WITHIN = {"withinClusterQueue": "LowerPriority"}
@@ -207,3 +209,12 @@ def test_reclaiming_and_preempting_while_borrowing_do_not_take_turns_for_ever():
     cluster.submit("top", "b", priority=9).submit("old", "b", cpu=2).submit("new", "b")
     assert "w" in cluster.submit("w", "a", cpu=2, priority=2).churn(30)
     assert cluster.churn(4) == []
+
+
+@pytest.mark.parametrize(("edited", "priority"), [("high", -1), ("low", 2)])
+def test_a_victim_not_yet_evicted_is_spared_when_its_preemptor_loses_its_lead(edited, priority):
+    cluster = alone(1).submit("low", "q")
+    cluster.next_requests(Patch, *[Fate(arrives=None, answered=3, status=429)] * 2)
+    cluster.submit("high", "q", priority=1).patch(edited, {"spec": {"priority": priority}})
+
+    assert (cluster.run(60).evicted(), cluster.admitted()) == ([], ["low"])

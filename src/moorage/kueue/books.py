@@ -67,6 +67,12 @@ class Books:
             entry.flight, entry.sent, entry.doubted, entry.setback = None, False, False, False
         if (old.spec, old.status.reclaimable_pods) != (workload.spec, workload.status.reclaimable_pods):
             self._unread.add(meta.uid)
+        # Victims are chosen by priority, so those not yet evicted are chosen anew when a lead shrinks.
+        rise = entry.priority - (old.spec.priority or 0)
+        preemptor = self.entries.get(entry.doom.preemptor) if entry.doom and rise > 0 else None
+        if weakened := entry if rise < 0 else preemptor:
+            weakened.promise = None
+            self.touch(weakened)
         self.touch(entry)
 
     def remove_workload(self, uid: str) -> None:
