@@ -30,6 +30,10 @@ def running(scene=None, **spec):
     return scene
 
 
+def retaining():
+    return Scene().app(queue="main", tolerations={"resourceRetainPolicy": "Always"}).admit().report()
+
+
 def test_it_waits_with_a_status_that_says_why_and_starts_only_when_admitted():
     scene = Scene().app(queue="main", labels={"team": "a"})
     meta = scene.workload["metadata"]
@@ -257,7 +261,7 @@ def test_stuck_executors_hold_the_quota_only_for_the_grace_period():
 
 @pytest.mark.parametrize(("code", "reason"), [(0, "Succeeded"), (1, "Failed")])
 def test_a_retained_attempt_finishes_its_workload(code, reason):
-    scene = running(tolerations={"resourceRetainPolicy": "Always"}).exit(code)
+    scene = retaining().exit(code)
 
     assert (scene.state, scene.condition("Finished")) == (
         "TerminatedWithoutReleaseResources",
@@ -266,8 +270,8 @@ def test_a_retained_attempt_finishes_its_workload(code, reason):
 
 
 def test_a_workload_that_cannot_be_finished_is_deleted():
-    scene = running(tolerations={"resourceRetainPolicy": "Always"})
-    scene.fail("Patch", "Workload", *[refused(403)] * 9).exit(0).run(10)
+    scene = retaining().fail("Patch", "Workload", *[refused(403)] * 9)
+    scene.exit(0).run(10)
 
     assert (scene.state, scene.all("Workload")) == ("TerminatedWithoutReleaseResources", [])
 

@@ -119,3 +119,21 @@ def test_a_driver_cannot_mount_the_settings_of_its_deleted_namesake(monkeypatch)
 
     assert (mountable, scene.state) == ([], "DriverRequested")
     assert "spark.executor.cores=3" in properties(scene)
+
+
+def test_the_pods_of_a_driver_that_was_never_recorded_keep_the_quota():
+    scene = Scene().fail("Patch", "SparkApplication", *[refused(403)] * 9).app(queue="main").admit().report()
+    scene.executors(1)
+    scene.process.kill()
+    held = evict(scene).delete(scene.driver).workload["metadata"]["uid"]
+
+    assert scene.restart().run(10).workload["metadata"]["uid"] == held
+    assert scene.drain().workload["metadata"]["uid"] != held
+
+
+def test_a_retained_attempt_finishes_its_workload_only_when_its_executors_have_ended():
+    scene = Scene().app(queue="main", tolerations={"resourceRetainPolicy": "Always"}).admit().report()
+    (running,), _ = scene.executors(1), scene.executors(1, ready=False)
+
+    assert scene.exit(0).run(10).condition("Finished") is None
+    assert scene.report(running, "Succeeded", False, 0).condition("Finished") == ("True", "Succeeded")

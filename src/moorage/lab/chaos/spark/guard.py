@@ -128,9 +128,9 @@ class Guard(Observer):
         unseen = (it for it in self._replied.values() if it["metadata"]["uid"] not in self._watched)
         present = filter(self._lives, (*self._all(*HEADS), *unseen))
         live = [it for it in present if self._pods.workload_behind(it) == old["metadata"]["uid"]]
-        if new is not None and is_true(new, "Finished"):
-            # Executors end by themselves once their driver has.
-            live = [each for each in live if o.attempt_behind(each)]
+        # Nothing removes a retained driver's executors that never got a node. They use no room.
+        retained = {it["metadata"]["uid"] for it in self._all("Pod") if not self._lives(it)}
+        live = [it for it in live if o.owner_of(it) not in retained or it["spec"].get("nodeName")]
         if live and not (new and holds_quota(new)) and not self._is_overdue(resource):
             yield ADMITTED, f"gave its quota back, though {live[0]['metadata']['name']} is still there"
         if new is not None and is_true(new, "PodsReady") and not is_true(old, "PodsReady"):
