@@ -4,6 +4,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from moorage.kueue.cycle import Cycle
 from moorage.kueue.ledger import Ledger
 from moorage.kueue.line import Line
 from moorage.kueue.preemption import Search
@@ -39,6 +40,7 @@ def a_job_starts_before_its_checks_are_ready(monkeypatch):
 @caught_by("victims")
 def quota_is_reclaimed_from_a_queue_that_does_not_borrow(monkeypatch):
     monkeypatch.setattr(Search, "_is_exposed", lambda *_: True)
+    monkeypatch.setattr(Cycle, "upholds", lambda *_: True)
 
 
 @caught_by("queue-statuses")

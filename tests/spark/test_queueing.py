@@ -302,8 +302,12 @@ def test_the_workload_of_a_deleted_namesake_is_replaced_and_a_strangers_is_not()
 
 
 def test_a_condition_that_keeps_getting_no_answer_holds_nothing_else_up():
-    scene = Scene().fail("Patch", "Workload", *[LOST] * 99)
-    running(scene, tolerations={"resourceRetainPolicy": "Always"}).run(30).exit(0).run(60)
+    scene = retaining().fail("Patch", "Workload", *[LOST] * 99)
+    executors = scene.executors(2)
+    scene.run(30).exit(0)
+    for each in executors:
+        scene.report(each, "Succeeded", False, 0)
+    scene.run(60)
 
     assert (scene.state, scene.all("Workload")) == ("TerminatedWithoutReleaseResources", [])
 
