@@ -102,3 +102,20 @@ def test_a_member_leaves_the_node_of_its_hold_if_the_provisioner_turns_that_down
 
     assert sorted(submit(site, "a", "b").run(3).placed().values()) == ["n2", "n3"]
     assert (len(site.failures()), site.holds(), site.cores()) == (1, [], 2)
+
+
+def test_a_gang_with_nothing_bound_goes_back_to_waiting_whole_if_a_member_loses_its_only_volume():
+    site = Site()
+    site.add(local_volume("pv-1", "local", "n1"), local_volume("pv-2", "local", "n2"))
+    site.add(claim("a", "local"), claim("b", "local"))
+    site.controller.pause()
+    submit(site, "a", "b")
+    for name in ("pv-1", "pv-2"):
+        site.delete(name, kind="PersistentVolume")
+    site.controller.resume()
+    site.run(20).add(local_volume("pv-3", "local", "n1"))
+    assert (site.run(20).placed(), site.cores()) == ({}, 0)
+
+    site.add(local_volume("pv-4", "local", "n2"))
+
+    assert site.run(20).running() == {"job": 2}

@@ -42,6 +42,10 @@ class Seating:
         self._placed_at: dict[str, tuple[int, list[int], bool]] = {}
         # By gang and member, how far the gang had got when the member last let the others go first.
         self._deferred: dict[str, dict[str, tuple[int, int]]] = {}
+        # By gang, the members that wait to see whether those in flight get bound.
+        self._parked: dict[str, list[str]] = {}
+        # The members for which a gang went back to waiting. Each does that once, so that it cannot loop.
+        self._replanned: dict[str, set[str]] = {}
 
     def start(self, gang: Gang, plan: list[str], now: float) -> None:
         seats = gang.seats
@@ -61,6 +65,9 @@ class Seating:
             self.deadlines.discard(app)
         else:
             self.deadlines.set(app, deadline)
+        self.members.extend(self._parked.pop(app, ()))
+        if gang is None:
+            self._replanned.pop(app, None)
         if gang is None or gang.state is not State.STARTED:
             self._gangs.discard(app)
             self._hungry.pop(app, None)
@@ -170,6 +177,15 @@ class Seating:
             return False
         if shape.ties and shape.ties.moved_by and self._defer(gang, task.pod.uid):
             return True
+        if shape.ties and not books.apps.by_key[gang.app].bound:
+            # Nothing is bound yet, so the gang may still start whole.
+            if gang.begun:
+                self._parked.setdefault(gang.app, []).append(task.pod.uid)
+                return False
+            if task.pod.uid not in (replanned := self._replanned.setdefault(gang.app, set())):
+                replanned.add(task.pod.uid)
+                self._withdraw(gang)
+                return True
         # Members that all kept their holds while they waited for more could wait for ever.
         gang.close([slot])
         self.members.add(task.pod.uid)
