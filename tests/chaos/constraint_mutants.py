@@ -2,7 +2,9 @@
 
 from functools import partial
 
+from moorage.model.containers import Tally
 from moorage.scheduler.fit import pod_affinity, spread
+from moorage.scheduler.fit.devices.claims import Claims
 from moorage.scheduler.fit.volumes import sharing
 from moorage.scheduler.fit.volumes.rule import Volumes
 from tests.chaos import mutants
@@ -43,3 +45,15 @@ def affinity_is_never_met(monkeypatch):
     @wrap(monkeypatch, pod_affinity, "required")
     def _(required, *args):
         return required(*args) & False
+
+
+@caught_by("constraints")
+def allocated_devices_are_given_out_again(monkeypatch):
+    class Forgetful(Tally):
+        def count(self, device, step):
+            return False
+
+    @wrap(monkeypatch, Claims, "__init__")
+    def _(init, claims, *args):
+        init(claims, *args)
+        claims.taken = Forgetful()

@@ -1,15 +1,20 @@
-"""Gives a workload affinities, spread constraints and volumes, and has the faults that go with them."""
+"""Gives a workload affinities, spread constraints, volumes and devices, and has their faults."""
 
 import json
 from contextlib import suppress
 from functools import partial
 from random import Random
 
+from moorage.lab import device_manifests as devices
 from moorage.lab import manifests
 from moorage.lab import storage_manifests as storage
 from moorage.lab.chaos.generate import NAMESPACES
 from moorage.lab.chaos.world import Fault, World
+from moorage.lab.oracles.constraints import CONSTRAINTS
+from moorage.lab.oracles.devices import given_twice
 from moorage.lab.oracles.objects import PodTruth, Y
+from moorage.lab.oracles.verdicts import Verdict
+from moorage.lab.sim.devices import ClaimController
 from moorage.lab.sim.store import StoreError, merge
 from moorage.lab.sim.volumes import CLAIM, VolumeController
 from moorage.model.commands import Json
@@ -31,7 +36,8 @@ class Constraints:
         self._random = random = world.random("constraints")
         self._volumes = VolumeController(world.store, world.clock, partial(random.uniform, 0.01, 0.5), "zone")
         self._volumes.refuses = self._refuses
-        for each in _CLASSES:
+        ClaimController(world.store, world.clock, partial(random.uniform, 0.01, 0.5))
+        for each in (*_CLASSES, devices.device_class()):
             world.store.create(each)
         for namespace in NAMESPACES:
             volume = f"{namespace}-sole"
@@ -39,6 +45,11 @@ class Constraints:
             reach = {"zone": [random.choice("ab")]}
             world.store.create(storage.volume(volume, "anywhere", reach=reach, claim="sole", **shared))
             world.store.create(storage.claim("sole", "anywhere", bound_to=volume, **shared))
+            world.store.create(devices.claim("shared", namespace=namespace))
+            for count in (1, 2):
+                world.store.create(
+                    devices.claim_template(f"gpus{count}", devices.request(count=count), namespace=namespace)
+                )
         world.store.listeners.append(self._changed)
         world.dress = self._dress
         self.faults: dict[str, Fault] = {
@@ -63,6 +74,13 @@ class Constraints:
         in_gang = group is not None or _GROUPS in pod.annotations
         if random.random() < 0.35:
             changes["spec"]["volumes"] = self._mounts(pod, random, in_gang)
+        if random.random() < 0.2:
+            shared = not in_gang and random.random() < 0.3
+            changes["spec"] |= (
+                devices.using("shared")
+                if shared
+                else devices.using(templates=(f"gpus{random.choice((1, 1, 2))}",))
+            )
         dressed: Json = merge(manifest, changes)
         return dressed
 
@@ -82,12 +100,17 @@ class Constraints:
         return storage.mounts(*names)
 
     def _changed(self, kind: str, old: Json | None, new: Json | None) -> None:
+        if kind == "ResourceClaim":
+            verdict = Verdict.of(CONSTRAINTS, given_twice(self._world.all(kind)))
+            self._world.failures += [verdict] * bool(verdict.violations)
         if kind == "Node" and old is None and new is not None:
             name, random = new["metadata"]["name"], self._random
             disks = [
                 storage.local_volume(f"{name}-{it}", "local", name) for it in range(random.randint(0, 3))
             ]
-            for each in [storage.csi_node(name, {storage.DRIVER: random.choice((2, 3, 20))}), *disks]:
+            gpus = (devices.device(f"gpu{it}") for it in range(random.choice((1, 2, 4))))
+            limits = storage.csi_node(name, {storage.DRIVER: random.choice((2, 3, 20))})
+            for each in [limits, devices.resource_slice(name, *gpus, node=name), *disks]:
                 self._world.clock.after(0, partial(self._create, each))
 
     def _create(self, manifest: Json) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from itertools import combinations
 
-from moorage.lab.oracles import storage, ties
+from moorage.lab.oracles import devices, storage, ties
 from moorage.lab.oracles.binds import as_bound
 from moorage.lab.oracles.evidence import Evidence
 from moorage.lab.oracles.gangs import gangs_of
@@ -13,7 +13,7 @@ from moorage.lab.oracles.verdicts import Violation
 
 CONSTRAINTS = "constraints"
 CLAIMS = {CONSTRAINTS: "no bind breaks an affinity, a spread constraint or a rule on volumes or devices"}
-KINDS = storage.KINDS
+KINDS = storage.KINDS + devices.KINDS
 _MOST_EXPECTED = 10
 
 
@@ -22,6 +22,7 @@ def objection(pod: PodTruth, node: NodeTruth, others: Sequence[PodTruth], eviden
     return (
         ties.repulsion(pod, node, others, evidence.nodes)
         or storage.objection(pod, node, others, evidence.objects)
+        or devices.objection(pod, node, evidence.objects)
         or ties.imbalance(pod, node, others, evidence.nodes)
     )
 
@@ -57,6 +58,8 @@ def judge_bind(
     node = nodes[pod.node]
     why = (
         storage.unready(pod, objects)
+        or devices.unready(pod, objects)
+        or devices.objection(pod, node, objects)
         or ties.repulsion(pod, node, others, nodes)
         or storage.objection(pod, node, others, objects)
     )

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from functools import cached_property
 
-from moorage.lab.oracles import storage
+from moorage.lab.oracles import devices, storage
 from moorage.lab.oracles.objects import Amounts, NodeTruth, PodTruth
 from moorage.lab.oracles.quotas import Payer, Quotas, Sums, limited_group
 from moorage.lab.oracles.reported import Reported
@@ -72,7 +72,8 @@ class Evidence:
         speaker = self._stamped.get(pod.app) or pod
         payer = self.payers.get(speaker.uid)
         usable = payer is not None and bool(self.queue_file.rules) and self.is_open(payer.queue)
-        return usable and pod.reason != "UnsupportedConstraint" and not storage.is_hindered(pod, self.objects)
+        hindered = storage.is_hindered(pod, self.objects) or devices.is_hindered(pod, self.objects)
+        return usable and not hindered
 
     @cached_property
     def payers(self) -> dict[str, Payer]:
