@@ -22,6 +22,18 @@ def test_a_claim_gets_the_smallest_volume_that_fits_on_the_node():
     assert len(site.storage_writes()) == 1
 
 
+def test_a_claim_that_is_named_twice_needs_two_volumes_as_in_kube_scheduler_and_binds_one():
+    site = Site()
+    site.add(local_volume("small", "local", "n2", size="1Gi"), claim("data", "local", size="1Gi"))
+    site.user("pod", "data", "data")
+    assert site.run().placed() == {}
+
+    site.add(local_volume("large", "local", "n2", size="2Gi"))
+
+    assert (site.run().placed(), site.volume_of("data")) == ({"pod": "n2"}, "small")
+    assert len(site.storage_writes()) == 1
+
+
 @pytest.mark.parametrize(
     "unfit",
     [
@@ -78,7 +90,7 @@ def test_the_claims_of_one_pod_get_a_volume_each_and_the_smallest_chooses_first(
         local_volume("small", "local", "n2", size="5Gi"), local_volume("large", "local", "n2", size="6Gi")
     )
     site.add(claim("more", "local", size="4Gi"), claim("less", "local", size="2Gi"))
-    site.user("pod", "more", "less", "more")
+    site.user("pod", "more", "less")
 
     assert site.run().placed() == {"pod": "n2"}
     assert (site.volume_of("less"), site.volume_of("more")) == ("small", "large")

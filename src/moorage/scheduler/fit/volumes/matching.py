@@ -56,12 +56,16 @@ class Matcher:
         """The grant's choice is by a claim's position: a volume's name, or empty to have one made."""
         marks: list[Mark] = []
         choice: dict[int, str] = {}
+        own: list[str] = []
         for claim in need.unbound:
-            name = self._choose(claim, node, scene, list(choice.values()))
+            name = self._choose(claim, node, scene, own)
             if name is None:
                 return _ELSEWHERE
             if not name and (why := self._cannot_provision(claim, node)):
                 return why
+            own.append(name)
+            if claim.repeat:
+                continue
             choice[claim.position] = name
             if name:
                 marks.append(((TAKEN, claim.wish.class_name), name))
@@ -79,7 +83,7 @@ class Matcher:
         """Return None if a choice that is already made rules the node out."""
         if claim.node is not None:
             return "" if claim.node == node.name else None
-        if claim.volume:
+        if claim.volume and not (claim.repeat and claim.volume in own):
             return claim.volume if claim.reach.covers(node) else None if claim.begun else ""
         if claim.shared and (earlier := next(scene.find((CHOSEN, claim.shared)), None)):
             name, where = str(earlier[0]), earlier[1]

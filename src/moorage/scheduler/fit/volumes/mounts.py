@@ -46,16 +46,20 @@ class Mounts(Struct, frozen=True, gc=False):
     # Of its inline disks.
     uses: tuple[disks.Use, ...]
     handles: tuple[Handle, ...]
+    # A claim's key for each further volume that names it.
+    repeats: tuple[Key, ...] = ()
 
 
 def read_mounts(pod: Pod) -> Mounts:
     meta = pod.metadata
     claims: dict[Key, Mount] = {}
+    repeats: list[Key] = []
     uses: dict[disks.Use, None] = {}
     handles: dict[Handle, None] = {}
     for volume in pod.spec.volumes:
         if volume.persistent_volume_claim is not None:
             key = meta.namespace, volume.persistent_volume_claim.claim_name
+            repeats += [key] if key in claims else []
             claims.setdefault(key, Mount(key))
         elif volume.ephemeral is not None:
             key = meta.namespace, f"{meta.name}-{volume.name}"
@@ -64,4 +68,4 @@ def read_mounts(pod: Pod) -> Mounts:
             uses.update(dict.fromkeys(disks.uses(volume)))
             if found := disks.migrated(volume, {}):
                 handles[Handle(disks.DRIVERS[found[0]], found[1])] = None
-    return Mounts(tuple(claims.values()), tuple(uses), tuple(handles))
+    return Mounts(tuple(claims.values()), tuple(uses), tuple(handles), tuple(repeats))

@@ -7,6 +7,7 @@ executors are, still share one shape.
 from collections.abc import Hashable, Iterator
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from moorage.scheduler.fit.supply import Resolution
 from moorage.scheduler.fit.volumes import disks
@@ -46,6 +47,8 @@ class Unbound(Struct, frozen=True, gc=False):
     volume: str = ""
     reach: Reach = ANYWHERE
     begun: bool = False
+    # kube-scheduler wants a volume for each mention of a claim. We want that too, but bind only one.
+    repeat: bool = False
 
 
 class Need(Struct, frozen=True, gc=False, cache_hash=True):
@@ -100,6 +103,9 @@ class Resolver:
                 return Resolution(marks, hindrance=AwaitingVolume(mount.key[1], problem))
         bound = [(mount, self._catalog.volumes[claim.volume]) for _, mount, claim in claims if claim.bound]
         unbound = [self._unbound(position, claim) for position, _, claim in claims if not claim.bound]
+        for key in mounts.repeats:
+            first = next((each for each in unbound if mounts.claims[each.position].key == key), None)
+            unbound += [replace(first, repeat=True)] if first and not first.begun else []
         need = Need(
             tuple(dict.fromkeys(it.placing for _, it in bound if it.placing != Placing(ANYWHERE))),
             # kube-scheduler does not read the labels of an ephemeral volume.
