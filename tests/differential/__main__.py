@@ -28,7 +28,7 @@ def main():
             print(text, end="\n\n", flush=True)
         pairs += compared
     print(f"Seeds {chosen[0].seed} to {chosen[-1].seed}\n{report.table(pairs)}")
-    return int(not all(pair.agreed for pair in pairs))
+    return int(any(pair.disagreed for pair in pairs))
 
 
 if __name__ == "__main__":

@@ -13,6 +13,12 @@ from tests.differential.stage import Probe, Stage
 from tests.differential.world import Subject, World, name_of
 
 _PATIENCE_SECONDS = 120
+_SEARCH_ERRORS = (
+    "CEL runtime error",
+    "a claim constraint would not be satisfied",
+    "on which a selector fails",
+    "differ in an attribute which must match",
+)
 
 
 class Verdict(NamedTuple):
@@ -29,8 +35,18 @@ class Pair:
     judge: Verdict
 
     @property
-    def agreed(self):
-        return self.ours.willing == self.judge.willing
+    def undecided(self):
+        """An error ends a search for devices, and kube-scheduler takes a node's slices in random order.
+
+        So if one side met an error and the other found its devices first, asking again may answer otherwise.
+        """
+        refusals = [each.message for each in (self.ours, self.judge) if not each.willing]
+        by_error = len(refusals) == 1 and any(sign in refusals[0] for sign in _SEARCH_ERRORS)
+        return by_error and self.world.slices_at[self.node] > 1
+
+    @property
+    def disagreed(self):
+        return self.ours.willing != self.judge.willing and not self.undecided
 
 
 def compare(worlds):

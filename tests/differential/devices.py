@@ -37,7 +37,7 @@ _SELECTORS = {
     ),
 }
 # Not every device has this attribute, and to read a missing one is an error.
-_FAILING = "A.numa == 0"
+_FAILING = ("A.numa == 0", "A.numa == 0 || A.fast", "A.numa == 0 && A.fast")
 
 
 def devices(world):
@@ -53,12 +53,14 @@ class _Devices:
         for node in map(name_of, world.nodes):
             if self.dice.chance(0.85):
                 only = {"nodeSelectorTerms": [{"matchFields": [expression("metadata.name", "In", node)]}]}
-                self._pool({"nodeName": node}, only, self.dice.randint(1, 4))
+                self._pool({"nodeName": node}, only, [node], self.dice.randint(1, 4))
         if self.dice.chance(0.35):
-            zones = node_terms([expression(world.key("zone"), "In", *self.dice.some("abc"))])
-            self._pool({"nodeSelector": zones}, zones, self.dice.randint(1, 2))
+            key, zones = world.key("zone"), self.dice.some("abc")
+            terms = node_terms([expression(key, "In", *zones)])
+            inside = [name_of(node) for node in world.nodes if node["metadata"]["labels"].get(key) in zones]
+            self._pool({"nodeSelector": terms}, terms, inside, self.dice.randint(1, 2))
         if self.dice.chance(0.2):
-            self._pool({"allNodes": True}, None, self.dice.randint(1, 2))
+            self._pool({"allNodes": True}, None, map(name_of, world.nodes), self.dice.randint(1, 2))
         self.classes = [self._class(), self._class(), self._class(self._selector(set()))]
         self.dice.shuffle(self.free)
         self.allocated = [self._allocated() for _ in range(min(len(self.free), self.dice.randint(0, 3)))]
@@ -87,10 +89,11 @@ class _Devices:
         for feature in features:
             subject.uses(_FAMILY, feature)
 
-    def _pool(self, place, reach, size):
+    def _pool(self, place, reach, nodes, size):
         world, dice = self.world, self.dice
         name, listed = world.fresh("pool"), [self._device(f"d{number}") for number in range(size)]
         parts = [listed[:1], listed[1:]] if size > 1 and dice.chance(0.3) else [listed]
+        world.slices_at.update(dict.fromkeys(nodes, len(parts)))
         slices = [(2, len(parts), part) for part in parts]
         if dice.chance(0.1):
             slices.append((1, 1, [self._device("outdated")]))
@@ -126,25 +129,32 @@ class _Devices:
     def _selector(self, features):
         feature = self.dice.one("CEL", *_SELECTORS)
         text = self.dice.choice(_SELECTORS[feature])
-        if self.dice.chance(0.04):
-            feature, text = "CEL errors", _FAILING
+        if self.dice.chance(0.07):
+            feature, text = "CEL errors", self.dice.choice(_FAILING)
         features.add(feature)
         attributes, capacity = (f'device.{field}["{self.driver}"]' for field in ("attributes", "capacity"))
         text = text.replace("A.", f"{attributes}.").replace("A)", f"{attributes})")
         return {"cel": {"expression": text.replace("C.", f"{capacity}.")}}
 
+    def _wish(self, features):
+        dice = self.dice
+        amount = dice.one({}, {}, {}, {"count": 1}, {"count": 2}, {"count": 2}, {"allocationMode": "All"})
+        features.add("All" if "allocationMode" in amount else "counts")
+        kind = self.world.named("absent") if dice.chance(0.02) else dice.choice(self.classes)
+        selectors = [self._selector(features) for _ in range(dice.one(0, 0, 1, 1, 1, 2))]
+        return {"deviceClassName": kind, "selectors": selectors, **amount}
+
+    def _request(self, name, features):
+        if self.dice.chance(0.12):
+            features.add("firstAvailable")
+            return {"name": name, "firstAvailable": [{"name": each, **self._wish(features)} for each in "ab"]}
+        admin = present(adminAccess=self.dice.chance(0.08))
+        features.update(admin)
+        return {"name": name, "exactly": self._wish(features) | admin}
+
     def _spec(self, features):
-        dice, requests = self.dice, []
-        for number in range(dice.one(1, 1, 1, 2)):
-            amount = dice.one({}, {}, {}, {"count": 1}, {"count": 2}, {"count": 2}, {"allocationMode": "All"})
-            features |= {"All" if "allocationMode" in amount else "counts"}
-            exactly = {
-                "deviceClassName": self.world.named("absent")
-                if dice.chance(0.02)
-                else dice.choice(self.classes),
-                "selectors": [self._selector(features) for _ in range(dice.one(0, 0, 1, 1, 1, 2))],
-            }
-            requests.append({"name": f"r{number}", "exactly": exactly | amount})
+        dice = self.dice
+        requests = [self._request(f"r{number}", features) for number in range(dice.one(1, 1, 1, 2))]
         constraints = []
         if dice.chance(0.3):
             features.add("matchAttribute")

@@ -57,6 +57,7 @@ def _lay_out(world):
     dice = world.dice
     for name in world.namespaces:
         labels = {world.key("team"): dice.one("red", "blue")} if dice.chance(0.8) else {}
+        labels["resource.kubernetes.io/admin-access"] = "true"
         world.others.append(manifests.namespace(name, labels=labels))
     for number in range(dice.randint(3, 5)):
         name = world.named(f"n{number}")

@@ -80,7 +80,7 @@ def spread(world):
                 subject.spec.setdefault("nodeSelector", {})[world.key("member")] = "yes"
                 options.pop("nodeAffinityPolicy", None)
             hard = "minDomains" in options or dice.chance(0.93)
-            features |= options.keys()
+            features.update(options)
             constraints.append(
                 {
                     "topologyKey": key,

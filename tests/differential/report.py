@@ -12,14 +12,15 @@ def tally(pairs):
     """Count kube-scheduler's verdicts and the disagreements, under each kind that a pair's pod has."""
     counts = defaultdict(Counter)
     for pair in pairs:
+        verdict = "accepted" if pair.judge.willing else "refused"
         for kind in ("all", *pair.subject.kinds):
-            counts[kind].update(["pairs", "accepted" if pair.judge.willing else "refused"])
-            counts[kind]["disagreements"] += not pair.agreed
+            counts[kind].update(["pairs", "undecided" if pair.undecided else verdict])
+            counts[kind]["disagreements"] += pair.disagreed
     return dict(sorted(counts.items()))
 
 
 def table(pairs):
-    columns = ("pairs", "accepted", "refused", "disagreements")
+    columns = ("pairs", "accepted", "refused", "undecided", "disagreements")
     lines = [f"{'':44}" + "".join(f"{column:>14}" for column in columns)]
     for kind, counts in tally(pairs).items():
         lines.append(f"{kind:44}" + "".join(f"{counts[column]:>14,}" for column in columns))
@@ -28,7 +29,7 @@ def table(pairs):
 
 def disagreements(pairs):
     """Return one text for each world that has any."""
-    wrong = [pair for pair in pairs if not pair.agreed]
+    wrong = [pair for pair in pairs if pair.disagreed]
     return [_describe(world, list(group)) for world, group in groupby(wrong, lambda pair: pair.world)]
 
 

@@ -56,6 +56,11 @@ def start_moorage(plane, kube, kubeconfig):
     return plane.spawn("moorage", command)
 
 
+def is_verdict(condition):
+    """The API server marks a gated pod, and Moorage one whose device selectors it has yet to work through."""
+    return condition["reason"] != "SchedulingGated" and "being evaluated" not in condition["message"]
+
+
 def moorage_is_willing(condition):
     """It took room for the pod, and then a bind or a write to a claim was forbidden, or no volume came."""
     signs = (f'{_ACCOUNT["name"]}" cannot ', "were not ready within")

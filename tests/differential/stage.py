@@ -4,7 +4,7 @@ from copy import deepcopy
 from dataclasses import dataclass
 
 from moorage.model.kinds import POD, Kind
-from tests.differential.schedulers import JUDGE
+from tests.differential.schedulers import JUDGE, is_verdict
 from tests.differential.world import REQUIRED, Subject, World, expression, name_of
 
 BATCH_LABEL = "differential.test/batch"
@@ -77,7 +77,7 @@ class Stage:
             name_of(pod): condition
             for pod in self._kube.request("GET", f"{POD.path()}?{query}")["items"]
             for condition in pod["status"].get("conditions", ())
-            if condition["type"] == "PodScheduled" and condition.get("reason") != "SchedulingGated"
+            if condition["type"] == "PodScheduled" and is_verdict(condition)
         }
 
     def _install(self, manifest):

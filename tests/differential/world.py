@@ -4,6 +4,7 @@ Its names, label keys and drivers begin with its own name, so many worlds can sh
 """
 
 import random
+from collections import Counter
 from dataclasses import dataclass, field
 
 from moorage.lab import manifests
@@ -59,6 +60,8 @@ class World:
         self.residents = []
         self.others = []
         self.subjects = []
+        # How many ResourceSlices each node reaches.
+        self.slices_at = Counter()
         self._serial = 0
 
     def named(self, word):
