@@ -3,10 +3,12 @@
 import pytest
 
 from moorage.lab.manifests import gang, spread, task_group
+from moorage.scheduler.fit.judge import Judge
+from moorage.scheduler.tailor import Tailor
 from tests.affinity.zones import DB, HOST, WEB, ZONE, Zones, apart, near
 from tests.gangs.builders import declare
 from tests.preemption.scene import DELAY
-from tests.scheduler.cluster import queue
+from tests.scheduler.cluster import Y, queue
 
 
 def shared(nodes, **options):
@@ -146,3 +148,81 @@ def test_a_gang_that_repels_itself_preempts_on_a_node_each():
         "a2",
         "a3",
     ]
+
+
+def calls(monkeypatch, owner, name):
+    made, original = [], getattr(owner, name)
+    monkeypatch.setattr(owner, name, lambda *args: made.append(1) or original(*args))
+    return made
+
+
+def test_members_that_can_go_nowhere_do_not_defer_to_each_other_again_and_again(monkeypatch):
+    cluster = Zones("a1 a2", cpu=20)
+    cluster.driver("etl", 30)
+    cluster.run().executors("etl", 30, affinity=near(ZONE, WEB))
+    verdicts = calls(monkeypatch, Judge, "verdict")
+
+    assert cluster.run().holds() == []
+    assert len(verdicts) < 30 * 20
+
+
+def test_a_new_applications_selector_leaves_other_applications_pods_alone(monkeypatch):
+    def fields(app):
+        labels = {"app-id": app, "role": "executor"}
+        return {"labels": labels, "affinity": apart(HOST, labels)}
+
+    cluster = Zones("a1")
+    for number in range(20):
+        cluster.resident(f"old-{number}", "a1", cpu=None, **fields(f"old-{number}"))
+    cluster.run().pod("new", "a", **fields("new"))
+    refits = calls(monkeypatch, Tailor, "fit_pod")
+
+    assert "new" in cluster.run().placed()
+    assert len(refits) < 10
+
+
+@pytest.mark.parametrize("policy", ["fair", "binpacking"])
+def test_executors_find_the_zone_with_room_wherever_their_driver_sits(policy):
+    cluster = Zones("a1 a2 z1 z2 z3 z4", cpu=2, nodesortpolicy={"type": policy})
+    groups = task_group("driver", 1, cpu=2), task_group("executors", 6, labels=DB, affinity=near(ZONE, DB))
+    cluster.pod("etl-driver", "a", app="etl", cpu=2, annotations=gang(*groups, member_of="driver"))
+
+    assert [node[0] for node in cluster.run().holds()] == ["z"] * 6
+
+
+def test_workers_that_need_their_leader_preempt_beside_it():
+    cluster = shared("b1 b2", cpu=2).kubelets().start("old", 4)
+    groups = task_group("leader", 1), task_group("workers", 2)
+    cluster.pod("job-9", "a", app="job", labels=DB, annotations=gang(*groups, member_of="leader"))
+    cluster.app("job", 2, annotations=gang(*groups, member_of="workers"), affinity=near(ZONE, DB))
+
+    assert cluster.run(300).running()["job"] == 3
+
+
+def test_members_wait_for_the_placeholders_that_repel_them_and_keep_their_room():
+    cluster, shape = Zones("a1 a2 a3", cpu=2), {"cpu": 2, "affinity": apart(HOST, DB)}
+    groups = task_group("driver", 1, cpu=2), task_group("executors", 2, labels=DB, **shape)
+    cluster.pod("etl-driver", "a", app="etl", cpu=2, node="a1", annotations=gang(*groups, member_of="driver"))
+    marks = {f"internal.{Y}placeholder": "true", Y + "task-group-name": "executors"}
+    for node in ("a2", "a3"):
+        labels, quick = {Y + "app-id": "etl", **DB}, {"terminationGracePeriodSeconds": 0}
+        cluster.pod(f"tg-etl-{node}", node=node, labels=labels, annotations=marks, **shape, **quick)
+    cluster.app("other", 2, cpu=2, priority=5)
+    cluster.executors("etl", 2, labels=DB, **shape)
+
+    assert sorted(cluster.run(30).placed()) == ["etl-0", "etl-1", "etl-driver"]
+
+
+def test_a_hold_without_a_node_gets_one_when_a_term_stops_selecting_its_namespace():
+    cluster = Zones("a1 b1")
+    cluster.patch("default", {"metadata": {"labels": {"team": "x"}}}, "Namespace")
+    cluster.resident(
+        "rival", "b1", WEB, affinity=apart(HOST, DB, namespaceSelector={"matchLabels": {"team": "x"}})
+    )
+    declare(cluster, "etl", task_group("driver", 1), task_group("executors", 1, labels=DB))
+    cluster.run().patch("a1", {"spec": {"unschedulable": True}}, "Node")
+    assert cluster.run(5).holds() == [""]
+
+    cluster.patch("default", {"metadata": {"labels": {"team": "y"}}}, "Namespace")
+
+    assert cluster.run().holds() == ["b1"]

@@ -99,8 +99,9 @@ class Preparer:
         if refusal := task.hindrance or app.refusal:
             return refusal.message()
         assert app.home is not None
-        # A gang that has begun goes on whatever the limits.
-        for limit in limits_of(app.home.queue, app.home.stamp) if flight.slot is None else ():
+        # A gang with a bound pod goes on whatever the limits.
+        exempt = flight.slot is not None and app.bound
+        for limit in () if exempt else limits_of(app.home.queue, app.home.stamp):
             used, most = books.ledger.account(limit.account), limit.quota.max
             over = any(used.present(name) > most[name] for name, _ in shape.resources if name in most)
             if over or (crowded_out(books.ledger, limit, app.key) and not app.bound):

@@ -4,6 +4,8 @@ import json
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 
+from moorage.lab.oracles import ties
+from moorage.lab.oracles.binds import as_bound
 from moorage.lab.oracles.evidence import Evidence
 from moorage.lab.oracles.fitting import misfit
 from moorage.lab.oracles.objects import Amounts, PodTruth, Y
@@ -140,8 +142,12 @@ def _holds(evidence: Evidence) -> Iterator[Violation]:
 
 def _placement(evidence: Evidence, member: PodTruth, node: str, name: str) -> Iterator[Violation]:
     if not node:
-        for each in evidence.nodes.values():
-            if not misfit(member, each, evidence.taken_on(each.name), ()):
+        gangs, nodes = gangs_of(evidence.members), evidence.nodes
+        held = (it for it in evidence.reported.holds if it.app in gangs and not it.promise)
+        pods = evidence.running + [as_bound(gangs[it.app].declared(it.group), it.node, {}) for it in held]
+        for each in nodes.values():
+            against = ties.repulsion(member, each, pods, nodes) or ties.imbalance(member, each, pods, nodes)
+            if not against and not misfit(member, each, evidence.taken_on(each.name), ()):
                 yield Violation(
                     f"{name} has a hold without a node, though {each.name} has room", (name, str(each))
                 )

@@ -58,7 +58,7 @@ class TiedPacker(Packer):
             return
         if len(places) > 1:
             yield self._in_turn(seats, turns[::-1], everywhere, not spread, tiers)[0]
-        gathering = [each for each in seats if each.ties and each.ties.wishes.near_keys]
+        gathering = [each for each in seats if _gathers(each)]
         keys = dict.fromkeys(key for each in gathering if each.ties for key in each.ties.wishes.near_keys)
         topologies = [self._judge.domains.topology(key) for key in keys]
         starts = self._roomy(topologies, Bundle.of(gathering))
@@ -88,22 +88,25 @@ class TiedPacker(Packer):
         spread: bool,
         tiers: Callable[[Shape], Column | None] | None,
     ) -> tuple[list[str], int | None]:
-        """Return a plan, and the row of the first node chosen, which is one of `starts`."""
+        """Return a plan, and the row of the first seat that gathers others, which is one of `starts`."""
         self._reset()
         plan, first, scene = [""] * len(seats), None, self._scene.copy()
         seated = np.zeros(len(self._nodes.by_row), np.int64)
+        draws = {(each.ties.wishes.near, None) for each in set(seats) if each.ties and _gathers(each)}
         while turns:
             # A seat may have to wait for the pod that it wants to be near.
             passed, stuck = [], set[Shape]()
             for index in turns:
                 shape = seats[index]
-                node = None if shape in stuck else self._choose(shape, starts, seated, spread, tiers, scene)
+                leads = first is None and (not draws or _gathers(shape) or not draws.isdisjoint(shape.marks))
+                among = starts if leads else self._nodes.present
+                node = None if shape in stuck else self._choose(shape, among, seated, spread, tiers, scene)
                 if node is None:
                     stuck.add(shape)
                     passed.append(index)
                     continue
                 row, plan[index] = self._nodes.rows[node], node
-                first, starts = row if first is None else first, self._nodes.present
+                first = row if leads else first
                 seated[row] += 1
                 self._take(shape, np.array([row]))
                 self._judge.seat(shape, node, scene)
@@ -131,3 +134,7 @@ class TiedPacker(Packer):
         return self._judge.pick(
             shape, among & (self._places(shape) > 0), order, liking, scene, rank=bool(tiers)
         )
+
+
+def _gathers(shape: Shape) -> bool:
+    return shape.ties is not None and bool(shape.ties.wishes.near_keys)

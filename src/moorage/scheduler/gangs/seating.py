@@ -13,9 +13,10 @@ from moorage.model.effort import Effort
 from moorage.scheduler.binding import Binder
 from moorage.scheduler.books import Books, Changes
 from moorage.scheduler.fit.finder import NodeFinder
+from moorage.scheduler.fit.scene import Scene
 from moorage.scheduler.gangs.gang import Gang
 from moorage.scheduler.gangs.record import State
-from moorage.scheduler.ledger import Stage
+from moorage.scheduler.ledger import Stage, Tenure
 from moorage.scheduler.limits import crowded_out, limits_of, over_limit
 from moorage.scheduler.resources import Amounts, Resources, adjust, describe
 from moorage.scheduler.shapes import Bundle, Shape
@@ -39,9 +40,9 @@ class Seating:
         self.members: Backlog[str] = Backlog()
         # Gangs that wait for room to be freed, with the members that found none.
         self._hungry: dict[str, dict[str, None]] = {}
-        self._placed_at: dict[str, tuple[int, list[int], bool]] = {}
+        self._placed_at: dict[str, tuple[int, list[int], bool, list[Shape]]] = {}
         # By gang and member, how far the gang had got when the member last let the others go first.
-        self._deferred: dict[str, dict[str, tuple[int, int]]] = {}
+        self._deferred: dict[str, dict[str, int]] = {}
         # By gang, the members that wait to see whether those in flight get bound.
         self._parked: dict[str, list[str]] = {}
         # The members for which a gang went back to waiting. Each does that once, so that it cannot loop.
@@ -163,7 +164,8 @@ class Seating:
         within = not any(over_limit(books.ledger, limit, extra, {}, {}) for limit in limits)
         clearing = False
         effort.steps -= shape.effort
-        for slot in islice(self._usable_slots(gang, group, task), _HOLDS_TRIED) if within else ():
+        usable = self._usable_slots(gang, group, task, books.judge.scene(promised=False))
+        for slot in islice(usable, _HOLDS_TRIED) if within else ():
             now, soon = self._has_room(gang.nodes[slot], shape, extra, gang.shapes[group])
             clearing = clearing or soon
             if now:
@@ -173,7 +175,7 @@ class Seating:
         scene.add(gang.nodes[slot], gang.shapes[group].marks if gang.nodes[slot] else (), -1)
         if within and (node := self._finder.best(shape, books.nodes.free, scene)):
             return self._bind(gang, task, node, slot, extra, effort)
-        if clearing or (within and gang.nodeless[group]):
+        if clearing or (within and (gang.nodeless[group] or self._is_repelled_for_now(gang, group, task))):
             return False
         if shape.ties and shape.ties.moved_by and self._defer(gang, task.pod.uid):
             return True
@@ -203,20 +205,36 @@ class Seating:
         scene.add(node, gang.shapes[gang.group_at[slot]].marks, -1)
         return self._finder.elsewhere(task.pod.shape, books.nodes.free, task.failed_on, scene) or node
 
-    def _usable_slots(self, gang: Gang, group: str, task: Task) -> Iterator[int]:
+    def _is_repelled_for_now(self, gang: Gang, group: str, task: Task) -> bool:
+        """Whether a hold will do once the leaving pods and YuniKorn's placeholders have gone."""
+        books = self._books
+        if task.pod.shape.ties is None:
+            return False
+        now, soon = books.judge.scene(promised=False), books.judge.scene(promised=False, leaving=False)
+        for uid in books.gangs.placeholders.get(gang.app, ()):
+            if (charge := books.ledger.charges.get(uid)) and charge.tenure < Tenure.LEAVING:
+                soon.add(charge.node, charge.marks, -1)
+        after, before = (next(self._usable_slots(gang, group, task, each), None) for each in (soon, now))
+        return after is not None and before is None
+
+    def _usable_slots(self, gang: Gang, group: str, task: Task, scene: Scene) -> Iterator[int]:
         usable, rows = self._finder.usable(task.pod.shape), self._books.nodes.rows
         meant, judge, held = gang.meant.get(task.pod.uid), self._books.judge, gang.shapes[group].marks
-        scene = judge.scene(promised=False)
+        refused: set[str] = set()
         for slot in chain(
             [meant] if meant is not None and meant in gang.placed[group] else [], gang.placed[group]
         ):
             node = gang.nodes[slot]
+            if node in refused:
+                continue
             if usable.item(rows[node]) and judge.admits(task.pod.shape, node, scene, held):
                 yield slot
+            else:
+                refused.add(node)
 
     def _defer(self, gang: Gang, uid: str) -> bool:
         """Let the other members go first, since one may be what this one needs, for as long as any does."""
-        deferred, progress = self._deferred.setdefault(gang.app, {}), (gang.open, len(gang.taken))
+        deferred, progress = self._deferred.setdefault(gang.app, {}), sum(gang.present.values())
         if deferred.get(uid) == progress:
             return False
         deferred[uid] = progress
@@ -276,7 +294,7 @@ class Seating:
             return
         # Listed as hungry, it gets another try when room is freed.
         waiting = self._hungry.setdefault(gang.app, {})
-        attempt = (nodes.version, slots, gang.begun)
+        attempt = (nodes.version, slots, gang.begun, list(gang.shapes.values()))
         if self._placed_at.get(gang.app) == attempt:
             return
         self._placed_at[gang.app] = attempt

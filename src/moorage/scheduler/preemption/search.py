@@ -96,9 +96,14 @@ class Search:
                 return None
             lacking[shape] = self._candidates(census, lawful, shape, soon)
             yield 20 + len(lawful.slots) // _SLOTS_PER_STEP
-        choices = {shape: len(candidates.rows) for shape, candidates in lacking.items()}
+        # A seat with no candidates may get some once the pod that it must be near is seated.
+        followers = {shape for shape, each in lacking.items() if shape.ties and not each.rows}
+        choices = {shape: inf if shape in followers else len(each.rows) for shape, each in lacking.items()}
         for index in sorted(range(len(seats)), key=lambda each: choices.get(seats[each], 0)):
             if not plan[index]:
+                if seats[index] in followers and len(unreserved) == len(nodes.present):
+                    followers.remove(seats[index])
+                    lacking[seats[index]] = self._candidates(census, lawful, seats[index], soon)
                 option = yield from self._best_option(seats[index], lacking[seats[index]])
                 if option is None:
                     return None
