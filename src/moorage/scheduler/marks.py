@@ -25,7 +25,9 @@ class Bearers:
         self.leaving: Tally[str] = Tally()
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Bearers) and all(getattr(self, it) == getattr(other, it) for it in self.__slots__)
+        return isinstance(other, Bearers) and all(
+            getattr(self, it) == getattr(other, it) for it in self.__slots__
+        )
 
 
 _NOBODY = Bearers()

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Protocol, TypeVar
 
 from moorage.model.containers import Tally
+from moorage.model.objects import Requirement
 from moorage.scheduler.marks import Marks
 from moorage.scheduler.terms import Selector, Term, Wishes
 
@@ -38,10 +39,12 @@ class Selections:
         self._terms: dict[Selector, Tally[Term]] = {}
         # The selectors by a label that they demand, or under None if they demand none.
         self._by_anchor: dict[tuple[str, str] | None, dict[Selector, None]] = {}
+        self._anchors: dict[Selector, list[tuple[str, str] | None]] = {}
+        self._demands: Tally[Requirement] = Tally()
         # The subjects' keys by label, for the labels that selectors have been anchored on.
         self._indexes: dict[str, dict[str, dict[str, None]]] = {}
         self._namespaces: dict[str, dict[str, str]] = {}
-        self._changed: dict[Selector, None] = {}
+        self._changed: dict[Selector, list[tuple[str, str] | None]] = {}
         self._relabelled: dict[str, None] = {}
 
     @property
@@ -71,8 +74,7 @@ class Selections:
         changed, self._changed = self._changed, {}
         namespaces, self._relabelled = self._relabelled, {}
         loose = []
-        for selector in changed:
-            anchors = _anchors(selector)
+        for selector, anchors in changed.items():
             loose += [selector] if anchors == [None] else []
             for name, value in filter(None, anchors):
                 yield from list(self._index(name).get(value, ()))
@@ -95,17 +97,35 @@ class Selections:
         return selector.selects(namespace, dict(subject.labels), self._namespaces.get(namespace, {}))
 
     def _count(self, wishes: Wishes | None, step: int) -> None:
-        for selector in wishes.selectors() if wishes else ():
-            if self.in_force.count(selector, step):
-                self._changed[selector] = None
-                for anchor in _anchors(selector):
-                    _file(self._by_anchor, anchor, selector, step)
-        for term in wishes.exerts if wishes else ():
+        if wishes is None:
+            return
+        flipped = [each for each in wishes.selectors() if self.in_force.count(each, step)]
+        for selector in flipped:
+            demands = [it for each in selector.clauses for it in each.requirements if it.operator == "In"]
+            for demand in demands:
+                self._demands.count(demand, step)
+            if step > 0:
+                self._anchors[selector] = self._narrowest(demands)
+            self._changed[selector] = self._anchors[selector]
+            for anchor in self._anchors[selector]:
+                _file(self._by_anchor, anchor, selector, step)
+        for term in wishes.exerts:
             terms = self._terms.setdefault(term.selector, Tally())
             if terms.count(term, step):
-                self._changed[term.selector] = None
+                self._changed[term.selector] = self._anchors[term.selector]
             if not terms:
                 del self._terms[term.selector]
+        for selector in flipped if step < 0 else ():
+            del self._anchors[selector]
+
+    def _narrowest(self, demands: list[Requirement]) -> list[tuple[str, str] | None]:
+        """Return labels of which every selected pod has one.
+
+        A label that many selectors demand, such as a role, is one that many pods have. Among equals the last
+        wins, since that is where `matchLabelKeys` go.
+        """
+        best = min(reversed(demands), key=self._demands.__getitem__, default=None)
+        return [(best.key, value) for value in dict.fromkeys(best.values)] if best else [None]
 
     def _index(self, name: str) -> dict[str, dict[str, None]]:
         if name not in self._indexes:
@@ -122,13 +142,6 @@ class Selections:
         for name, value in subject.labels if subject else ():
             if name in self._indexes:
                 _file(self._indexes[name], value, key, -1)
-
-
-def _anchors(selector: Selector) -> list[tuple[str, str] | None]:
-    """Return labels of which every pod that it selects has one."""
-    demands = [each for clause in selector.clauses for each in clause.requirements if each.operator == "In"]
-    # The last is the likeliest to be narrow, since that is where `matchLabelKeys` go.
-    return [(demands[-1].key, value) for value in dict.fromkeys(demands[-1].values)] if demands else [None]
 
 
 def _file(table: dict[K, dict[V, None]], key: K, value: V, step: int) -> None:

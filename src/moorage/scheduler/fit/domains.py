@@ -47,12 +47,19 @@ class Domains:
         self._nodes = nodes
         self._topologies: dict[Hashable, Topology] = {}
         self._counts: dict[Mark, list[_Counts]] = {}
+        self._label_keys: tuple[int, set[str]] = -1, set()
 
     def topology(
         self, key: str, scope: Hashable = None, eligible: Callable[[], Mask] | None = None
     ) -> Topology:
         """Equal scopes stand for equal sets of eligible nodes."""
-        nodes, found = self._nodes, self._topologies.pop((key, scope), None)
+        nodes = self._nodes
+        if self._label_keys[0] != nodes.facts_version:
+            self._label_keys = nodes.facts_version, set().union(*(it.labels for it in nodes.facts.values()))
+        if key not in self._label_keys[1]:
+            # Keys that no node has share one entry, so that a pod with many cannot empty the caches.
+            key, scope, eligible = "", None, None
+        found = self._topologies.pop((key, scope), None)
         if found is None or found.version != nodes.facts_version:
             found = Topology(nodes, key, eligible() if eligible else nodes.present)
         return _keep(self._topologies, (key, scope), found, _MAX_TOPOLOGIES)

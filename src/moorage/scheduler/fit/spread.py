@@ -63,9 +63,10 @@ def _topology(
     nodes: NodeTable, domains: Domains, constraints: Constraints, spread: Spread, together: tuple[Spread, ...]
 ) -> Topology:
     keys = tuple(each.key for each in together)
+    required = constraints.affinity.required if constraints.affinity else None
     scope = (
         keys,
-        (constraints.node_selector, constraints.affinity) if spread.honours_affinity else None,
+        (constraints.node_selector, required) if spread.honours_affinity else None,
         constraints.tolerations if spread.honours_taints else None,
     )
     return domains.topology(spread.key, scope, partial(_eligible, nodes, constraints, spread, keys))
