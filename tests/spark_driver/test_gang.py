@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from moorage.lab import manifests
 from moorage.scheduler.gangs.spec import read_spec
 from moorage.spark.driver import pod_sets
 from tests.spark_driver.apps import DYNAMIC, K8S, PYTHON, SPOT, Y, a_placement, an_app, built, properties
@@ -158,3 +159,13 @@ def test_the_users_task_groups_are_kept_and_a_small_one_is_pointed_out(memory, w
     made = built(an_app(conf, driver={"metadata": {"annotations": {Y + "task-groups": declared}}}, **PYTHON))
 
     assert (annotations(made), made.warnings) == ({Y + "task-groups": declared}, warnings)
+
+
+def test_a_group_has_the_labels_that_its_rules_name_but_none_that_marks_an_executor_of_the_application():
+    selects = {"spark-role": "executor", "team": "etl", "spark-app-selector": "any"}
+    rules = {"affinity": manifests.affinity(apart=[manifests.term("kubernetes.io/hostname", selects)])}
+    conf = {K8S + "executor.label.team": "etl", K8S + "executor.label.other": "x"}
+
+    driver, executors = groups(built(an_app(OURS | conf, executor={"spec": rules})))
+
+    assert (driver.get("labels"), executors["labels"]) == (None, {"spark-role": "executor", "team": "etl"})

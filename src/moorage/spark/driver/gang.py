@@ -92,7 +92,27 @@ def _request(pod: PodTemplate) -> Amounts:
 def _group(role: str, pod: PodTemplate, members: int) -> Json:
     resources = {name: format_amount(name, amount) for name, amount in _request(pod).items()}
     placement = {field: pod["spec"][field] for field in _PLACEMENT if pod["spec"].get(field)}
-    return {"name": f"spark-{role}", "minMember": members, "minResource": resources, **placement}
+    return {
+        "name": f"spark-{role}",
+        "minMember": members,
+        "minResource": resources,
+        **placement,
+        **_labels(pod),
+    }
+
+
+def _labels(pod: PodTemplate) -> Json:
+    """Return those that its own affinity and spread name, so that its holds bear on each other as it would.
+
+    Signal pods get them too, and with Spark's id or the operator's labels they would pass for executors.
+    """
+    rules = json.dumps([pod["spec"].get("affinity"), pod["spec"].get("topologySpreadConstraints")])
+    labels = {
+        key: value
+        for key, value in pod["metadata"]["labels"].items()
+        if json.dumps(key) in rules and key != names.APP_ID and not key.startswith("spark.operator/")
+    }
+    return {"labels": labels} if labels else {}
 
 
 def _parameters(app: Application) -> str:
