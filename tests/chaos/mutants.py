@@ -5,6 +5,8 @@ A mutant takes pytest's `monkeypatch`, and is listed with an oracle that must ca
 
 from msgspec.structs import replace
 
+from moorage.lab.chaos import generate
+from moorage.lab.sim.store import merge
 from moorage.model.commands import Delete
 from moorage.model.events import Deleted, Result, Upserted
 from moorage.model.kinds import NODE, POD
@@ -105,12 +107,21 @@ def the_ledger_misses_a_removal(monkeypatch):
             put(books, key, charge)
 
 
-@caught_by("O2", "within-limits")
+@caught_by("within-limits")
 def another_schedulers_pod_is_missed_when_its_bind_comes_as_an_update(monkeypatch):
     @wrap(monkeypatch, Scheduler, "observe")
     def _(observe, scheduler, event, now):
         if not (isinstance(event, Upserted) and event.obj.metadata.name.startswith("rival")):
             observe(scheduler, event, now)
+
+
+@caught_by("O2")
+def another_schedulers_pod_is_missed_when_it_requests_nothing(monkeypatch):
+    another_schedulers_pod_is_missed_when_its_bind_comes_as_an_update(monkeypatch)
+
+    @wrap(monkeypatch, generate, "rival")
+    def _(rival, *args):
+        return merge(rival(*args), {"spec": {"containers": [{"name": "main"}]}})
 
 
 @caught_by("within-limits")

@@ -14,6 +14,7 @@ def test_every_setting_is_read():
         "service.placeholderImage": "pause:4",
         "admissionController.filtering.generateUniqueAppId": "True",
         "moorage.rankNodesByPreferences": "false\n",
+        "service.volumeBindTimeout": "40s",
         "kubernetes.qps": "50",
         "kubernetes.burst": "60",
         "health.checkInterval": "1m30s",
@@ -21,7 +22,7 @@ def test_every_setting_is_read():
         "service.placeholderRunAsGroup": "2",
         "service.placeholderFsGroup": "3",
     }
-    settings = Settings("east", "teams", False, False, "pause:4", True, False, 50, 60, 90, 1, 2, 3)
+    settings = Settings("east", "teams", False, False, "pause:4", True, False, 40, 50, 60, 90, 1, 2, 3)
     assert read_settings(values) == SettingsReport(settings, (), ())
 
 

@@ -5,9 +5,12 @@ import time
 from collections import Counter
 from urllib.parse import urlsplit
 
+from moorage.lab import device_manifests as devices
 from moorage.lab import manifests
+from moorage.lab import storage_manifests as storage
 from moorage.lab.proxy import Hold, Refuse
 from moorage.model.kinds import CONFIG_MAP, POD
+from moorage.model.storage import VOLUME
 from tests.e2e import rbac
 from tests.e2e.harness import becomes
 from tests.fixtures import eventually
@@ -141,6 +144,23 @@ def permission(request):
     return verb, match[1] + (match[2] or "")
 
 
+def _use_every_kind_of_claim(cluster, kube):
+    """The objects outlast the test, since no controller takes their finalizers off."""
+    for each in (
+        storage.storage_class("rbac-made"),
+        storage.storage_class("rbac-local", provisioner=storage.NO_PROVISIONER),
+        storage.claim("rbac-new", "rbac-made"),
+        storage.claim("rbac-old", "rbac-local"),
+        storage.local_volume("rbac", "rbac-local", "n1"),
+        devices.device_class("rbac"),
+        devices.resource_slice("rbac", devices.device("gpu"), node="n1"),
+        devices.claim("rbac", devices.request(of="rbac")),
+    ):
+        kube.create(each)
+    kube.patch(VOLUME, "rbac", {"status": {"phase": "Available"}}, subresource="status")
+    cluster.pod("claimant", cpu=None, volumes=storage.mounts("rbac-new", "rbac-old"), **devices.using("rbac"))
+
+
 def test_every_permission_of_the_service_account_is_used_and_none_is_missing(cluster, kube, proxy, start):
     cluster.configure(queue("a"))
     cluster.node("n1")
@@ -148,8 +168,10 @@ def test_every_permission_of_the_service_account_is_used_and_none_is_missing(clu
     cluster.pod("job")
     cluster.gang("large", 2, pods=1, cpu=5)
     proxy.inject(Refuse(400), "POST", "/binding$", times=2)
+    _use_every_kind_of_claim(cluster, kube)
     scheduler = start()
     becomes(lambda: (cluster.state("job"), len(cluster.signals())), ("n1", 1))
+    eventually(lambda: proxy.seen("PATCH", "/resourceclaims/rbac/status"))
     cluster.finish("large-0")
     becomes(cluster.signals, [])
     cluster.configure(queue("a", cpu=9))

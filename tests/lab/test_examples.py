@@ -11,7 +11,8 @@ from moorage.lab import demo, manifests
 from moorage.model import kueue
 from moorage.model.kinds import CONFIG_MAP, POD
 from moorage.scheduler.config.manifests import check_file
-from tests.fixtures import kueue_crds
+from moorage.spark.api import APPLICATION
+from tests.fixtures import kueue_crds, spark_crds
 from tests.scheduler.cluster import Cluster
 
 ROOT = Path(__file__).parents[2]
@@ -55,10 +56,11 @@ def test_the_api_server_accepts_every_example_and_knows_every_field(kube):
 
 
 def test_upstreams_crds_know_every_field_of_the_other_examples(kube, data):
-    kinds = {kind.name: kind for kind in kueue.KINDS}
-    with kueue_crds(kube, data):
+    kinds = {kind.name: kind for kind in (*kueue.KINDS, APPLICATION)}
+    with kueue_crds(kube, data), spark_crds(kube, data):
         for obj in (obj for file in FILES for obj in objects(file) if obj["kind"] not in KINDS):
-            accept(kube, kinds[obj["kind"]].path("default" if obj["kind"] == "LocalQueue" else ""), obj)
+            namespaced = obj["kind"] in ("LocalQueue", APPLICATION.name)
+            accept(kube, kinds[obj["kind"]].path("default" if namespaced else ""), obj)
 
 
 def test_the_manual_applies_every_example_and_no_other():

@@ -162,9 +162,9 @@ def test_a_selector_that_conflicts_with_a_flavor_is_a_scheduling_failure_before_
 
 def test_a_conflict_after_pods_exist_is_only_an_event(lab):
     app = lab.app("clash-later", queue="main")
-    lab.proxy.inject(Refuse(503), "POST", "/configmaps")
     app.admit()
-    driver = eventually(app.heads)
+    becomes(app.states, ["Submitted", "DriverRequested"])
+    driver = app.heads()
     lab.crash()
     app.edit(spec={"sparkConf": {"spark.kubernetes.node.selector.pool": "fixed"}})
 

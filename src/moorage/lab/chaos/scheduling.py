@@ -42,10 +42,7 @@ class SchedulerSuite(Observer):
         # Half the runs have gangs and guarantees, and a smaller share of plain applications.
         self._batch = batch if batch.random() < 0.5 else None
         self._jobs: Jobs | None = None
-        world.store.create(manifests.namespace(NAMESPACE))
-        for name in generate.NAMESPACES:
-            self._annotate(world.store.create(manifests.namespace(name)))
-        more_faults = Constraints(world).faults if world.scenario == CONSTRAINTS else {}
+        self._workload_faults: dict[str, Fault] = {}
         self._populate()
         sizes = world.random("scheduler")
         factory = partial(Scheduler, NAMESPACE, steps=sizes.choice((7, 2000, 2000, 2000)))
@@ -64,7 +61,7 @@ class SchedulerSuite(Observer):
             "signal-pod-deleted": lambda: self._jobs is not None and self._jobs.delete_signal_pod(),
             "bad-reload": lambda: self._configure("partitions: [{name: default, queues: [{name: a.b}]}]"),
             "namespace-edited": partial(self._edit, "Namespace", self._annotate),
-            **more_faults,
+            **self._workload_faults,
         }
 
     def judge(self) -> Iterator[Verdict]:
@@ -91,6 +88,11 @@ class SchedulerSuite(Observer):
 
     def _populate(self) -> None:
         world, store, random = self._world, self._world.store, self._world.random("workload")
+        store.create(manifests.namespace(NAMESPACE))
+        for name in generate.NAMESPACES:
+            self._annotate(store.create(manifests.namespace(name)))
+        if world.scenario == CONSTRAINTS:
+            self._workload_faults = Constraints(world).faults
         data = {
             "queues.yaml": generate.queue_file(random, self._batch),
             "health.checkInterval": random.choice(("0s", "20s")),

@@ -28,7 +28,7 @@ def objection(pod: PodTruth, node: NodeTruth, others: Sequence[PodTruth], eviden
 
 
 def is_simple(pod: PodTruth) -> bool:
-    return not (ties.has_ties(pod) or pod.spec.get("volumes") or pod.spec.get("resourceClaims"))
+    return not (ties.has_ties(pod) or storage.mounts_of(pod) or pod.spec.get("resourceClaims"))
 
 
 def holder_of(hold: HoldEntry, evidence: Evidence) -> PodTruth | None:

@@ -16,8 +16,12 @@ def by_name(objects: Iterable[Json]) -> Objects:
     return {(it["kind"], it["metadata"].get("namespace", ""), it["metadata"]["name"]): it for it in objects}
 
 
+def mounts_of(pod: PodTruth) -> list[Json]:
+    return [it for it in pod.spec.get("volumes") or () if it.keys() & {"persistentVolumeClaim", "ephemeral"}]
+
+
 def claims_of(pod: PodTruth, objects: Objects) -> Iterator[Json | None]:
-    for volume in pod.spec.get("volumes") or ():
+    for volume in mounts_of(pod):
         name = volume.get("persistentVolumeClaim", {}).get("claimName") or f"{pod.name}-{volume['name']}"
         claim = objects.get(("PersistentVolumeClaim", pod.namespace, name))
         owners = [each["uid"] for each in claim["metadata"].get("ownerReferences", ())] if claim else []
