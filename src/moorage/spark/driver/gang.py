@@ -97,11 +97,11 @@ def _group(role: str, pod: PodTemplate, members: int) -> Json:
         "minMember": members,
         "minResource": resources,
         **placement,
-        **_labels(pod),
+        **_labels(role, pod),
     }
 
 
-def _labels(pod: PodTemplate) -> Json:
+def _labels(role: str, pod: PodTemplate) -> Json:
     """Return those that its own affinity and spread name, so that its holds bear on each other as it would.
 
     Signal pods get them too, and with Spark's id or the operator's labels they would pass for executors.
@@ -109,7 +109,7 @@ def _labels(pod: PodTemplate) -> Json:
     rules = json.dumps([pod["spec"].get("affinity"), pod["spec"].get("topologySpreadConstraints")])
     labels = {
         key: value
-        for key, value in pod["metadata"]["labels"].items()
+        for key, value in (pod["metadata"]["labels"] | {names.ROLE: role}).items()
         if json.dumps(key) in rules and key != names.APP_ID and not key.startswith("spark.operator/")
     }
     return {"labels": labels} if labels else {}
