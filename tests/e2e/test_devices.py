@@ -1,33 +1,17 @@
 """Claims on a real API server, with the real controller manager to make and release them."""
 
-import shutil
-
-import pytest
-
 from moorage.lab import device_manifests as make
-from moorage.lab.controlplane import ControlPlane
 from moorage.model.devices import FINALIZER, RESOURCE_CLAIM
 from moorage.model.kinds import NODE
 from tests.devices.cluster import attribute
+from tests.e2e import managed
 from tests.e2e.harness import becomes
-from tests.e2e.rbac import service_account_token
 from tests.scheduler.cluster import queue
 
 TOLERANT = {"tolerations": [{"operator": "Exists", "key": "node.kubernetes.io/not-ready"}]}
 
 
-@pytest.fixture(scope="module")
-def plane(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("devices")
-    with ControlPlane(folder, controller_manager=True) as running:
-        yield running
-    shutil.rmtree(folder / "etcd")
-
-
-@pytest.fixture(scope="module")
-def token(plane):
-    with plane.client() as kube:
-        return service_account_token(kube)
+plane, token = managed.plane, managed.token
 
 
 def status(kube, claim):

@@ -1,30 +1,16 @@
-import shutil
+"""Kubernetes' own controllers bind the claims here. The tests play only the provisioner."""
 
 import pytest
 
 from moorage.lab import storage_manifests as storage
-from moorage.lab.controlplane import ControlPlane
 from moorage.lab.storage_manifests import DRIVER, SELECTED_NODE, ZONE, claim, mounts
 from moorage.model.kinds import NODE
 from moorage.model.storage import CLAIM, VOLUME
+from tests.e2e import managed
 from tests.e2e.harness import becomes
-from tests.e2e.rbac import service_account_token
 from tests.scheduler.cluster import queue
 
-
-@pytest.fixture(scope="module")
-def plane(tmp_path_factory):
-    """Kubernetes' own controllers bind the claims here. The tests play only the provisioner."""
-    folder = tmp_path_factory.mktemp("plane")
-    with ControlPlane(folder, controller_manager=True) as running:
-        yield running
-    shutil.rmtree(folder / "etcd")
-
-
-@pytest.fixture(scope="module")
-def token(plane):
-    with plane.client() as kube:
-        return service_account_token(kube)
+plane, token = managed.plane, managed.token
 
 
 @pytest.fixture
