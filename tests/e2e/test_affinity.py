@@ -1,10 +1,13 @@
 """What the differential test leaves out: ranking, and room that is set aside."""
 
+from itertools import count
+
 import pytest
 
 from moorage.lab.manifests import spread, task_group
 from tests.affinity.zones import DB, HOST, WEB, apart, near
 from tests.e2e.harness import becomes
+from tests.fixtures import eventually
 from tests.scheduler.cluster import queue
 
 ON_N1 = {"matchExpressions": [{"key": HOST, "operator": "In", "values": ["n1"]}]}
@@ -64,3 +67,28 @@ def test_the_victim_is_the_pod_that_repels_the_preemptor(cluster, start):
 
     cluster.finish("db")
     becomes(lambda: (cluster.state("asker"), cluster.state("newer")), ("n1", "n1"))
+
+
+def test_a_large_pod_reserves_the_node_that_it_may_use_though_another_is_emptier(cluster, start):
+    cluster.configure(queue("a"))
+    cluster.node("n1")
+    cluster.node("n2")
+    cluster.pod("db", node="n2", cpu=None, labels=DB)
+    small = {"nodeSelector": {HOST: "n1"}}
+    cluster.app("small", 4, **small)
+    scheduler = start()
+    becomes(lambda: cluster.tally("small"), {"n1": 4})
+    cluster.pod("large", cpu=4, affinity=apart(HOST, DB))
+    numbers, reserved = count(4), set()
+
+    def replace_a_small_pod():
+        running = [name for name, state in cluster.states().items() if state == "n1"]
+        reserved.update(node for node in ("n1", "n2") if scheduler.get(f"node/{node}")["isReserved"])
+        if running != ["large"] and (len(running) == 4 or reserved):
+            cluster.app("small", 1, first=next(numbers), **small)
+            cluster.finish(*running[:1] if "large" not in running else ())
+        return running == ["large"]
+
+    eventually(replace_a_small_pod, timeout=30, interval=0.2)
+
+    assert reserved == {"n1"}

@@ -70,3 +70,20 @@ def test_an_unused_allocation_is_moved_to_the_node_where_the_pods_that_share_it_
     becomes(cluster.states, {"job-0": "new", "job-1": "new"})
     assert status(kube, "shared")["allocation"]["devices"]["results"][0]["pool"] == "new"
     assert sorted(each["name"] for each in status(kube, "shared")["reservedFor"]) == ["job-0", "job-1"]
+
+
+def test_a_gang_starts_only_with_a_device_for_each_member(cluster, kube, start):
+    driver = "crew.example.com"
+    cluster.configure(queue("a"))
+    cluster.node("c1")
+    cluster.node("c2")
+    kube.create(make.device_class("crew", f'device.driver == "{driver}"'))
+    kube.create(make.claim_template("crew", make.request(of="crew")))
+    kube.create(make.resource_slice("c1", make.device("d"), node="c1", driver=driver))
+    cluster.gang("crew", 2, **make.using(templates=("crew",)), **TOLERANT)
+    start()
+    becomes(cluster.tally, {"Unschedulable": 2})
+
+    kube.create(make.resource_slice("c2", make.device("d"), node="c2", driver=driver))
+
+    becomes(cluster.tally, {"c1": 1, "c2": 1})

@@ -2,6 +2,7 @@
 
 import pytest
 
+from moorage.lab import manifests
 from moorage.lab import storage_manifests as storage
 from moorage.lab.storage_manifests import DRIVER, SELECTED_NODE, ZONE, claim, mounts
 from moorage.model.kinds import NODE
@@ -73,3 +74,27 @@ def test_a_provisioned_volume_outlasts_a_refusal_and_a_restart_and_then_fills_th
     kube.create(storage.attachment("made", "made", "n2"))
     site.pod("next", volumes=[storage.ephemeral("tmp", "made")])
     becomes(lambda: "1 at the limit of attached volumes" in site.message("next"), True)
+
+
+def test_a_gang_waits_whole_for_its_volumes_and_a_member_is_evicted_for_its_claim(site, kube, start):
+    site.configure(queue("a"), queue("b", guaranteed=2, properties={"preemption.delay": "1ms"}))
+    kube.create(storage.storage_class("crew", provisioner=storage.NO_PROVISIONER))
+    sole, workers = {"modes": ["ReadWriteOncePod"]}, manifests.task_group("workers", 2)
+    kube.create(storage.local_volume("crew-1", "crew", "n1", **sole))
+    for name in ("crew-a", "crew-b"):
+        kube.create(claim(name, "crew", **sole))
+        site.pod(
+            name, app="crew", volumes=mounts(name), annotations=manifests.gang(workers, member_of="workers")
+        )
+    start()
+    becomes(site.tally, {"Unschedulable": 2})
+    assert "claimRef" not in kube.get(VOLUME, "crew-1")["spec"]
+
+    kube.create(storage.local_volume("crew-2", "crew", "n2", **sole))
+    becomes(site.tally, {"n1": 1, "n2": 1})
+
+    node = site.state("crew-a")
+    site.pod("asker", queue="root.b", volumes=mounts("crew-a"))
+    becomes(lambda: list(site.terminating()), ["crew-a"])
+    site.finish("crew-a")
+    becomes(lambda: site.state("asker"), node)
