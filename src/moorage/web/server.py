@@ -11,8 +11,9 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from prometheus_client.registry import Collector
 
 from moorage.runtime.runner import Runner
+from moorage.web.openapi import description
 from moorage.web.registry import registry_of
-from moorage.web.replies import errors_as_json, gzip_on_request
+from moorage.web.replies import errors_as_json, gzip_on_request, json_reply
 
 log = logging.getLogger(__name__)
 # A malformed request gets its 400. Logging it too would let any caller fill the log with tracebacks.
@@ -41,12 +42,16 @@ def build_app(runner: Runner, faces: Sequence[Face]) -> web.Application:
     async def metrics(request: web.Request) -> web.Response:
         return web.Response(body=generate_latest(registry), headers={"Content-Type": CONTENT_TYPE_LATEST})
 
+    async def openapi(request: web.Request) -> web.Response:
+        return json_reply(description({resource.canonical for resource in app.router.resources()}))
+
     app = web.Application(middlewares=[gzip_on_request, errors_as_json])
     app.add_routes(
         [
             web.get("/healthz", healthz),
             web.get("/readyz", readyz),
             web.get("/metrics", metrics),
+            web.get("/openapi.json", openapi),
             *(web.get(path, metrics) for face in faces for path in face.metrics_paths),
             *(route for face in faces for route in face.routes),
         ]
