@@ -39,21 +39,21 @@ class Cycle:
         self._preparer = Preparer(books, finder, self.binder, self.writes)
         self.reservations = reservations = Reservations(books)
         self._upkeep = upkeep = Upkeep(books, self.writes, notices, self._chore)
-        self._line = line = Line(books, reservations, self._fits_somewhere)
-        self._demand = Demand(books, reservations, self._retell)
+        self.line = line = Line(books, reservations, self._fits_somewhere)
+        self.demand = Demand(books, reservations, self._retell)
         self._seating = Seating(books, finder, self.binder, notices)
         self._signals = Signals(books, upkeep.review, notices)
         self._recording = Recording(books, upkeep.review)
         self._reserver = Reserver(books, reservations, finder, line)
         self.preemptor = Preemptor(books, finder, reservations, line, notices)
         self._claims = Claims(books, finder, reservations, self._launch, self.preemptor.lose)
-        self.reasons = Reasons(books, finder, reservations, self._demand, self._seating.is_stalled)
+        self.reasons = Reasons(books, finder, reservations, self.demand, self._seating.is_stalled)
         self._conditions = Conditions(books, self.reasons, upkeep.review)
         self._timers = (
             self.binder,
             self._preparer,
             upkeep,
-            self._demand,
+            self.demand,
             self._signals,
             self._recording,
             self.preemptor.evictions,
@@ -72,7 +72,7 @@ class Cycle:
             supply.tend(effort)
         if self._attend(effort):
             self._upkeep.write(self._upkeep.urgent, effort, self._settle)
-        placed = self._place(effort) and self._demand.plan(effort, self._settle)
+        placed = self._place(effort) and self.demand.plan(effort, self._settle)
         stirred, self._stirred = self._stirred, False
         if placed:
             self._tell(effort)
@@ -148,8 +148,8 @@ class Cycle:
 
     def _place(self, effort: Effort) -> bool:
         """Start waiters in order. Return whether none is left that could be."""
-        while self._attend(effort) and self._line.refresh(effort):
-            batch = self._line.head()
+        while self._attend(effort) and self.line.refresh(effort):
+            batch = self.line.head()
             if batch is None:
                 return True
             if effort.budget <= 0 or not effort.step():
@@ -158,18 +158,18 @@ class Cycle:
         return False
 
     def _try(self, batch: Batch, effort: Effort) -> None:
-        blocker = self._line.quota_blocker(batch)
+        blocker = self.line.quota_blocker(batch)
         effort.steps -= batch.ask.needs.effort * (blocker is None)
         plan = None if blocker else self.finder.place(batch.ask.needs, self.reservations.room(batch.standing))
         if plan is None:
-            self._line.sleep(batch, blocker or NODES)
+            self.line.sleep(batch, blocker or NODES)
             self._stirred = True
             return
         waiter = batch.first()
         if (task := self.books.tasks.get(waiter.key)) and task.failed_on:
             room, scene = self.reservations.room(batch.standing), self.books.judge.scene()
             plan = [self.finder.elsewhere(task.pod.shape, room, task.failed_on, scene) or plan[0]]
-        if self._line.has_sleepers:
+        if self.line.has_sleepers:
             self._reserver.placed(batch, plan[0])
         self._launch(waiter, plan, effort)
 
@@ -204,7 +204,7 @@ class Cycle:
 
     def _sweep(self, stirred: bool, now: float, steps: int) -> None:
         """These get steps of their own, since it is under a flood of binds that others starve."""
-        books, blocked = self.books, self._line.has_sleepers
+        books, blocked = self.books, self.line.has_sleepers
         for sweep, has_work in (
             (self._reserver.sweep, blocked or self.reservations.by_key),
             (self.preemptor.sweep, blocked or books.queues.partition.quota_preemption),
@@ -218,7 +218,7 @@ class Cycle:
 
     def _settle(self, effort: Effort) -> bool:
         """Bring the books up to date, and pass on what changed to those who wait for it."""
-        books, line, demand = self.books, self._line, self._demand
+        books, line, demand = self.books, self.line, self.demand
         while not books.settled or (self._seating.deadlines and self._seating.time_out(effort.now)):
             if not books.settle(effort):
                 return False
@@ -253,11 +253,11 @@ class Cycle:
 
     def _payer_changed(self, payer: Stamp, freed: bool) -> None:
         if freed:
-            self._line.accounts_eased(shared_keys(payer.queue, payer.user, payer.group))
-        self._demand.payer_changed(payer, freed)
+            self.line.accounts_eased(shared_keys(payer.queue, payer.user, payer.group))
+        self.demand.payer_changed(payer, freed)
         queue = self.books.queues.nearest(payer.queue)
-        self._line.rerank_queue(queue)
-        self._demand.line.rerank_queue(queue)
+        self.line.rerank_queue(queue)
+        self.demand.line.rerank_queue(queue)
 
     def _posted(self, key: str) -> None:
         """Put a pod or gang where its new entry in the books says it belongs."""
@@ -292,7 +292,7 @@ class Cycle:
             self._upkeep.review(uid)
 
     def _enlist(self, key: str, waiter: Waiter | None) -> None:
-        line, batch = self._line, self._line.batch_of.get(key)
+        line, batch = self.line, self.line.batch_of.get(key)
         if key in self.books.asides.claims:
             waiter = None
         moved = waiter is None or not line.has(waiter)
@@ -303,7 +303,7 @@ class Cycle:
             line.add(waiter)
             waiter.home.count_priority(waiter.ask.priority, 1)
         if batch is not None or waiter is not None:
-            self._demand.update(key, in_line=waiter is not None, moved=moved)
+            self.demand.update(key, in_line=waiter is not None, moved=moved)
 
     def _retell(self, key: str) -> None:
         if app := app_of_key(key):

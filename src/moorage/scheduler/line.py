@@ -28,7 +28,7 @@ from moorage.scheduler.ordering import Rank, app_rank, queue_rank
 from moorage.scheduler.queues import Queue
 from moorage.scheduler.ranking import Ranks, Tree
 from moorage.scheduler.reservations.table import Reservations, Standing
-from moorage.scheduler.resources import Amounts
+from moorage.scheduler.resources import Amounts, Resources
 from moorage.scheduler.shapes import Needs
 from moorage.scheduler.waiters import Ask, Waiter
 
@@ -223,6 +223,20 @@ class Line:
         assert blocker.limit is not None
         return (self._too_many_apps if blocker.slots else self._over_limit)(batch, blocker.limit)
 
+    def quota_refusals(self, batch: Batch) -> Iterator[QuotaRefusal]:
+        """Yield every way in which a limit stops the batch's next pod, the nearest limit first."""
+        for limit in limits_of(batch.home.queue, batch.home.stamp):
+            each = (self._over_limit(batch, limit, (amount,)) for amount in batch.ask.needs.resources)
+            yield from filter(None, (*each, self._too_many_apps(batch, limit)))
+
+    def batches_in(self, queue: Queue) -> Iterator[tuple[Rank, Batch]]:
+        """Yield the batches of a leaf, each with its application's rank."""
+        for key in queue.apps:
+            home = self._books.apps.by_key[key].home
+            if home is not None and (lane := self._lanes.get(home)):
+                rank = app_rank(home, self._usage(lane.account)) if lane in self._stale_lanes else lane.rank
+                yield from ((rank, batch) for batch in lane.batches.values())
+
     def sleep(self, batch: Batch, blocker: Blocker) -> None:
         """Put the batch to sleep, and with it its whole cohort."""
         cohort = batch.cohort
@@ -289,7 +303,7 @@ class Line:
         self._reordered = True
         self._ranks.expire_queues()
 
-    def _over_limit(self, batch: Batch, limit: Limit) -> QuotaRefusal | None:
+    def _over_limit(self, batch: Batch, limit: Limit, only: Resources = ()) -> QuotaRefusal | None:
         """Within its own queue, a pod need not leave room for wanted pods of lower priority."""
         ledger, reserved = self._books.ledger, self._reserved(batch, limit)
         wanted: Amounts = {}
@@ -297,7 +311,7 @@ class Line:
             # With a reservation in play it must, or it could be withdrawn in their place, over and over.
             may_crowd = limit.account.queue == batch.home.queue.path and not reserved
             wanted = ledger.account(limit.account).wanted(batch.ask.priority if may_crowd else None)
-        return over_limit(ledger, limit, batch.ask.needs.resources, wanted, reserved)
+        return over_limit(ledger, limit, only or batch.ask.needs.resources, wanted, reserved)
 
     def _too_many_apps(self, batch: Batch, limit: Limit) -> QuotaRefusal | None:
         app, reserved = batch.home.stamp.app, self._reserved(batch, limit)

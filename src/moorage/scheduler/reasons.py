@@ -24,8 +24,9 @@ from moorage.scheduler.reservations.table import Reservations
 from moorage.scheduler.shapes import Bundle
 from moorage.scheduler.tasks import Task
 
-_RESERVED = "reserved for pods that have waited longer"
-_GANG = "its gang"
+RESERVED = "reserved for pods that have waited longer"
+FOR_MEMBERS = "needed for the other members, or reserved"
+ITS_GANG = "its gang"
 
 
 class Reasons:
@@ -59,7 +60,7 @@ class Reasons:
             return AwaitingRoom(claim.nodes)
         if pod.uid not in books.asides.wanted:
             return self._demand.refusal(pod.uid)
-        no_node = self._finder.refusal(pod.shape, _RESERVED)
+        no_node = self._finder.refusal(pod.shape, RESERVED)
         return NoRequiredNode(no_node.nodes, no_node.ruled_out) if pod.required_node else no_node
 
     def nomination(self, task: Task) -> str:
@@ -77,10 +78,10 @@ class Reasons:
             return gang.hindrance
         # Like any rejection, this one is for new submissions only.
         if gang.first.condition is None and (too_large := beyond_reach(waiter, queues_only=True)):
-            return Unplaceable(replace(too_large, asker=_GANG).headline())
+            return Unplaceable(replace(too_large, asker=ITS_GANG).headline())
         if gang.key not in asides.wanted and gang.key not in asides.claims:
             refusal = self._demand.refusal(gang.key)
-            return replace(refusal, asker=_GANG) if isinstance(refusal, OverLimit) else refusal
+            return replace(refusal, asker=ITS_GANG) if isinstance(refusal, OverLimit) else refusal
         if uid not in gang.seat_index:
             return AwaitingGang(len(gang.seats))
         if claim := asides.claims.get(gang.key):
@@ -90,17 +91,17 @@ class Reasons:
             plan = self._finder.pack(
                 gang.needs.seats, self._reservations.room(self._reservations.standing(waiter))
             )
-            self._last = key, self._no_nodes(gang, plan)
+            self._last = key, self.no_nodes(gang, plan)
         return self._last[1]
 
     def _after_start(self, gang: Gang, uid: str) -> Refusal | None:
         if gang.state is State.FAILED or (gang.lacks_nodes and uid not in gang.seat_index):
             return AwaitingGang(len(gang.group_at) - 1)
         if gang.lacks_nodes:
-            return self._no_nodes(gang, [gang.nodes[seat.slot] for seat in gang.seats])
+            return self.no_nodes(gang, [gang.nodes[seat.slot] for seat in gang.seats])
         return AwaitingRoom(tuple(dict.fromkeys(gang.nodes.values()))) if self._stalled(gang, uid) else None
 
-    def _no_nodes(self, gang: Gang, plan: list[str]) -> NoNodesForGang:
+    def no_nodes(self, gang: Gang, plan: list[str]) -> NoNodesForGang:
         seat = gang.seats[plan.index("") if "" in plan else -1]
-        nodes = self._finder.refusal(seat.shape, "needed for the other members, or reserved")
+        nodes = self._finder.refusal(seat.shape, FOR_MEMBERS)
         return NoNodesForGang(len(plan), sum(map(bool, plan)), gang.group_at[seat.slot], nodes)

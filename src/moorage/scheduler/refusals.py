@@ -68,7 +68,7 @@ class OverLimit(Refusal, frozen=True):
     def headline(self) -> str:
         needed = format_amount(self.resource, self.needed)
         limit = describe(self.resource, self.limit)
-        return f"{_holder(self.account)} is limited to {limit}, and {self.asker} needs {needed}"
+        return f"{holder(self.account)} is limited to {limit}, and {self.asker} needs {needed}"
 
     def detail(self) -> str:
         if self.needed > self.limit:
@@ -91,7 +91,7 @@ class TooManyApplications(Refusal, frozen=True):
     reserved: int = 0
 
     def headline(self) -> str:
-        return f"{_holder(self.account)} is limited to {self.limit} running application(s)"
+        return f"{holder(self.account)} is limited to {self.limit} running application(s)"
 
     def detail(self) -> str:
         parts = ((self.wanted, "waiting for a node"), (self.reserved, "with a reservation"))
@@ -223,7 +223,7 @@ class BindFailed(Refusal, frozen=True):
         return f"node {self.node}: {self.why}"
 
 
-def _holder(account: AccountKey) -> str:
+def holder(account: AccountKey) -> str:
     if account.kind == "queue":
         return f"Queue {account.queue}"
     return f"{account.kind.capitalize()} {account.name} in queue {account.queue}"

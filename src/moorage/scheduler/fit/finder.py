@@ -18,11 +18,11 @@ from moorage.scheduler.refusals import NoNode
 from moorage.scheduler.resources import describe
 from moorage.scheduler.shapes import Constraints, Needs, Shape
 
-_NODE_RULES = (
-    ("cordoned", cordon.allowed),
-    ("with a taint the pod does not tolerate", taints.allowed),
-    ("outside the pod's node selector or affinity", node_affinity.allowed),
-)
+CORDONED = "cordoned"
+TAINTED = "with a taint the pod does not tolerate"
+UNSELECTED = "outside the pod's node selector or affinity"
+PORT_IN_USE = "with a host port in use"
+_NODE_RULES = ((CORDONED, cordon.allowed), (TAINTED, taints.allowed), (UNSELECTED, node_affinity.allowed))
 _FEW_NODES = 64
 # A sum of floats must not rule out an exact fit.
 _ROUNDING = 1 - 1e-9
@@ -163,10 +163,18 @@ class NodeFinder:
         hidden = refusal.nodes - sum(count for _, count in refusal.ruled_out)
         return NoNode(refusal.nodes, (*refusal.ruled_out, (otherwise, hidden))) if hidden else refusal
 
+    def rules(self, shape: Shape) -> Iterator[tuple[str, Mask]]:
+        """Yield the verdicts that concern neither room nor ties."""
+        for why, rule in _NODE_RULES:
+            yield why, rule(self._nodes, shape.constraints)
+        yield PORT_IN_USE, ports.allowed(self._nodes, shape.ports)
+
     def _diagnose(self, shape: Shape) -> NoNode:
         left = self._nodes.present
         ruled_out, scene = Counter[str](), self._judge.scene()
-        for why, allowed in chain(self._rules(shape), self._judge.masks(shape, scene)):
+        for why, allowed in chain(
+            self.rules(shape), self._room_rules(shape), self._judge.masks(shape, scene)
+        ):
             ruled_out[why] += int((left & ~allowed).sum())
             left = left & allowed
         for row in left.nonzero()[0].tolist() if shape.ties and shape.ties.needs else ():
@@ -174,10 +182,7 @@ class NodeFinder:
                 ruled_out[refusal] += 1
         return NoNode(len(self._nodes.rows), tuple((+ruled_out).items()))
 
-    def _rules(self, shape: Shape) -> Iterator[tuple[str, Mask]]:
-        for why, rule in _NODE_RULES:
-            yield why, rule(self._nodes, shape.constraints)
-        yield "with a host port in use", ports.allowed(self._nodes, shape.ports)
+    def _room_rules(self, shape: Shape) -> Iterator[tuple[str, Mask]]:
         for resource, amount in shape.resources:
             why = "at their pod limit" if resource == "pods" else f"without {describe(resource, amount)} free"
             yield why, room.allowed(self._nodes, self._nodes.free, resource, amount)

@@ -5,9 +5,11 @@ from moorage.model.selectors import tolerated
 from moorage.scheduler.nodes import Column, Mask, NodeTable
 from moorage.scheduler.shapes import Constraints
 
+BARRING = ("NoSchedule", "NoExecute")
+
 
 def allowed(nodes: NodeTable, constraints: Constraints) -> Mask:
-    return ~_untolerated(nodes, constraints.tolerations, ("NoSchedule", "NoExecute")).astype(bool)
+    return ~_untolerated(nodes, constraints.tolerations, BARRING).astype(bool)
 
 
 def discouragement(nodes: NodeTable, constraints: Constraints) -> Column:

@@ -24,6 +24,7 @@ Floats = NDArray[np.float64]
 _NODE, _QUEUE, _PENALTY, _PRIORITY, _SINCE = range(5)
 # Sums of floats are a little off, and must never rule out an exact fit.
 _SLACK = 1 + 1e-9
+_FEW_PODS = 100
 
 
 class Lawful(NamedTuple):
@@ -44,6 +45,11 @@ class Census:
         self._dirty: Backlog[str] = Backlog()
         self._dirty_apps: Backlog[str] = Backlog()
         self._clear()
+
+    @property
+    def behind(self) -> bool:
+        """Whether it has yet to hear of much of the cluster."""
+        return not self._active or len(self._dirty) > max(_FEW_PODS, len(self._slot_of))
 
     def touch(self, uid: str) -> None:
         if not self._active:

@@ -1,0 +1,61 @@
+"""What a gang has and lacks, group by group, and what its timeout will do."""
+
+from collections import Counter
+
+from moorage.model.commands import Json
+from moorage.model.explanations import Finding, Topic
+from moorage.scheduler.explain.advice import counted, sized, span
+from moorage.scheduler.gangs.gang import Gang
+from moorage.scheduler.gangs.record import State, slots_of
+
+
+def about_gang(gang: Gang, now: float) -> Finding:
+    unfilled = Counter(gang.group_at[slot] for slot in slots_of(gang.open) if slot not in gang.taken)
+    groups: list[Json] = []
+    lines = []
+    for name, group in gang.groups.items():
+        waiting = len(gang.waiting[name])
+        counts = {
+            "placed": gang.present.get(name, 0),
+            "waiting": waiting,
+            "notCreated": max(0, unfilled[name] - waiting),
+            "held": len(gang.placed[name]),
+            "heldWithoutNode": len(gang.nodeless[name]),
+        }
+        groups.append(
+            {"name": name, "minMember": group.min_member, "resource": dict(group.resources)} | counts
+        )
+        words = ("placed", "waiting", "not created yet", "with room held", "whose hold has no node")
+        have = ", ".join(
+            f"{count:,} {word}" for count, word in zip(counts.values(), words, strict=True) if count
+        )
+        lines.append(
+            f"Group {name} needs {group.min_member:,} of {sized(group.resources)}: {have or 'none left'}"
+        )
+    figures = {"state": gang.state.name.title(), "groups": groups, "deadline": gang.deadline}
+    return Finding(Topic.GANG, _state(gang), (*lines, *_timeout(gang, now)), figures)
+
+
+def _state(gang: Gang) -> str:
+    match gang.state:
+        case State.WAITING:
+            total = sized(gang.needs.resources)
+            return f"The gang needs room for {counted(len(gang.seats), 'member')} at once: {total}"
+        case State.STARTED:
+            return f"The gang has started, and holds room for {counted(len(gang.seats), 'more member')}"
+        case State.COMPLETED:
+            return "The gang is complete, and further pods are placed one by one"
+        case State.SOFT:
+            return "The gang timed out, and its pods are placed one by one"
+    return "The gang timed out, and its waiting pods are failed"
+
+
+def _timeout(gang: Gang, now: float) -> list[str]:
+    if gang.state > State.STARTED:
+        return []
+    effect = "its waiting pods are failed" if gang.spec.hard else "its pods are placed one by one"
+    if gang.deadline is None:
+        return [f"{span(gang.spec.timeout_seconds)} after it first reserves room, {effect}"]
+    if gang.state is State.STARTED:
+        effect = "the holds that are still unused are given up"
+    return [f"In {span(gang.deadline - now)}, {effect}"]
