@@ -32,14 +32,12 @@ class Paging(NamedTuple):
 
 def paging_of(query: Mapping[str, str], fields: Collection[str], default_sort: str) -> Paging:
     """Read the four parameters. Raises ReplyError (400) for a bad one."""
-    search, sort = query.get("q", ""), query.get("sort") or default_sort
-    if len(search) > MAX_SEARCH_LENGTH:
-        raise ReplyError(400, f"q must be at most {MAX_SEARCH_LENGTH} characters long")
+    sort = query.get("sort") or default_sort
     field = sort.removeprefix("-")
     if field not in fields:
         raise ReplyError(400, f"sort must be one of: {', '.join(fields)}; put - before it to descend")
     return Paging(
-        words=tuple(dict.fromkeys(search.casefold().split())),
+        words=words_of(query),
         sort=field,
         descending=field != sort,
         offset=_whole_number(query, "offset", 0, least=0, most=MAX_OFFSET),
@@ -79,6 +77,13 @@ async def page(
     ordered = islice(merged, paging.offset + paging.limit if paging.offset < total else 0)
     chosen = [item async for taken in in_slices(ordered) for _, item in taken][paging.offset :]
     return {"total": total, "items": [each async for taken in in_slices(map(view, chosen)) for each in taken]}
+
+
+def words_of(query: Mapping[str, str]) -> tuple[str, ...]:
+    search = query.get("q", "")
+    if len(search) > MAX_SEARCH_LENGTH:
+        raise ReplyError(400, f"q must be at most {MAX_SEARCH_LENGTH} characters long")
+    return tuple(dict.fromkeys(search.casefold().split()))
 
 
 def matches(words: Iterable[str], text: str) -> bool:
