@@ -53,8 +53,8 @@ class KueueProcess:
 
         def ready():
             process.check()
-            self._url = re.findall(r"serving on (http://[0-9.:]+)", process.log.read_text())[0]
-            return http_get(f"{self._url}/readyz")
+            self.url = re.findall(r"serving on (http://[0-9.:]+)", process.log.read_text())[0]
+            return http_get(f"{self.url}/readyz")
 
         eventually(ready, interval=0.02)
 
@@ -64,7 +64,7 @@ class KueueProcess:
 
     def metric(self, name, **labels):
         """The sum of the samples that have these labels."""
-        lines = http_get(f"{self._url}/metrics").decode().splitlines()
+        lines = http_get(f"{self.url}/metrics").decode().splitlines()
         samples = [line for line in lines if line.startswith((f"{name}{{", f"{name} "))]
         wanted = [f'{key}="{value}"' for key, value in labels.items()]
         return sum(float(line.split()[-1]) for line in samples if all(each in line for each in wanted))

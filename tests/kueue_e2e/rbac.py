@@ -25,6 +25,12 @@ def rule(group, resources, verbs):
     return {"apiGroups": [group], "resources": resources, "verbs": verbs}
 
 
+# For `explain` and the dashboard's lists, in whichever process is asked. No component needs them to work.
+VIEWING = [
+    rule("", ["pods"], ["list"]),
+    rule(GROUP, ["clusterqueues", "cohorts", "localqueues", "resourceflavors", "workloads"], READ),
+    rule("spark.apache.org", ["sparkapplications", "sparkclusters"], READ),
+]
 RULES = [
     rule("", ["namespaces", "limitranges"], READ),
     rule("node.k8s.io", ["runtimeclasses"], READ),

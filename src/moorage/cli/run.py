@@ -113,7 +113,9 @@ async def _run(
     from moorage.runtime.client import ApiClient
     from moorage.runtime.credentials import CredentialsError, load_credentials
     from moorage.runtime.runner import Runner
+    from moorage.web.explain.route import face_of
     from moorage.web.server import build_app, serving
+    from moorage.web.statuses.source import Statuses
 
     log = logging.getLogger(__name__)
     try:
@@ -125,7 +127,8 @@ async def _run(
     async with AsyncExitStack() as stack:
         client = await stack.enter_async_context(ApiClient(credentials))
         runner = Runner(client, controllers, rate)
-        app = build_app(runner, [part.face for part in parts.values()])
+        statuses = await stack.enter_async_context(Statuses(client))
+        app = build_app(runner, [*(part.face for part in parts.values()), face_of(statuses)])
         host, port = address
         shown = f"[{host}]" if ":" in host else host
         try:

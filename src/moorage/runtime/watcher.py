@@ -51,6 +51,8 @@ class Watcher:
         self._listed = False
         self._absent = False
         self._failing = False
+        # What the last warning was about.
+        self.last_failure: ApiError | None = None
 
     async def run(self) -> None:
         backoff = Backoff(self._tuning)
@@ -81,7 +83,7 @@ class Watcher:
         if expired or (error.status == 404 and self._watch.optional):
             log.debug("listing %s again: %s", self.name, error)
             return
-        self._failing = True
+        self._failing, self.last_failure = True, error
         hint = "; grant `list` and `watch` on them" if error.status == 403 else ""
         self._warnings.warn(self._path, f"cannot {verb} {self.name}, will retry: {error}{hint}")
 
