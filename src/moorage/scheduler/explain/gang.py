@@ -29,9 +29,8 @@ def about_gang(gang: Gang, now: float) -> Finding:
         have = ", ".join(
             f"{count:,} {word}" for count, word in zip(counts.values(), words, strict=True) if count
         )
-        lines.append(
-            f"Group {name} needs {group.min_member:,} of {sized(group.resources)}: {have or 'none left'}"
-        )
+        needs = f"{counted(group.min_member, 'member')} of {sized(group.resources)}"
+        lines.append(f"Group {name} needs {needs}: {have or 'none left'}")
     figures = {"state": gang.state.name.title(), "groups": groups, "deadline": gang.deadline}
     return Finding(Topic.GANG, _state(gang), (*lines, *_timeout(gang, now)), figures)
 
@@ -55,7 +54,7 @@ def _timeout(gang: Gang, now: float) -> list[str]:
         return []
     effect = "its waiting pods are failed" if gang.spec.hard else "its pods are placed one by one"
     if gang.deadline is None:
-        return [f"{span(gang.spec.timeout_seconds)} after it first reserves room, {effect}"]
+        return [f"Unless it starts within {span(gang.spec.timeout_seconds)} of reserving room, {effect}"]
     if gang.state is State.STARTED:
-        effect = "the holds that are still unused are given up"
-    return [f"In {span(gang.deadline - now)}, {effect}"]
+        return [f"Holds that are still unused in {span(gang.deadline - now)} are given up"]
+    return [f"Unless it starts within {span(gang.deadline - now)}, {effect}"]

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from moorage.model.commands import Json
 from moorage.model.explanations import Finding, Topic
@@ -69,20 +70,23 @@ class Misses:
     def _nearest(self) -> list[int]:
         """Return the best node for each way of missing. Lacking room is nearer than breaking a rule."""
         nodes = self._books.nodes
-        size = len(nodes.present)
-        lack, small = np.zeros(size), np.zeros(size, np.bool_)
-        for resource, amount in self._shape.resources:
-            lack += np.maximum(0, 1 - self._free[resource] / amount) if resource in self._free else 1
-            small |= nodes.ceiling[resource] < amount if resource in nodes.ceiling else True
+        lack, lasting = self._lack(self._free), self._lack(nodes.ceiling)
         broken = np.array([~allowed for _, allowed in self._rules])
         # No change to a node that is too small would help, so it is the farthest of all.
-        distance = 2 * broken.sum(axis=0) + (lack > 0) + 2 * (len(broken) + 1) * small
+        distance = 2 * broken.sum(axis=0) + (lack > 0) + 2 * (len(broken) + 1) * (lasting > 0)
         rows = nodes.present.nonzero()[0]
-        rows = rows[np.lexsort((nodes.order[rows], lack[rows], distance[rows]))]
+        rows = rows[np.lexsort((nodes.order[rows], lack[rows], lasting[rows], distance[rows]))]
         way = np.where(broken.any(axis=0), broken.argmax(axis=0), -1)
         firsts = np.sort(np.unique(way[rows], return_index=True)[1])
         nearest: list[int] = rows[firsts[:_MISSES_SHOWN]].tolist()
         return nearest
+
+    def _lack(self, room: Room) -> NDArray[np.float64]:
+        """Sum the parts of each request that a node cannot meet."""
+        lack = np.zeros(len(self._books.nodes.present))
+        for resource, amount in self._shape.resources:
+            lack += np.maximum(0, 1 - room[resource] / amount) if resource in room else 1
+        return lack
 
     def _short(self, row: int) -> dict[str, int]:
         lacks = ((name, amount - self._room(self._free, name, row)) for name, amount in self._shape.resources)

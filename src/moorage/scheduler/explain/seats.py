@@ -5,7 +5,7 @@ from collections import Counter
 from msgspec.structs import replace
 
 from moorage.scheduler.cycle import Cycle
-from moorage.scheduler.explain.advice import Advice, counted, listed, sentence, sized
+from moorage.scheduler.explain.advice import Advice, clause, counted, listed, sentence, sized
 from moorage.scheduler.explain.misses import Misses
 from moorage.scheduler.gangs.gang import Gang
 from moorage.scheduler.gangs.record import State
@@ -27,7 +27,10 @@ def about_seats(cycle: Cycle, gang: Gang, free: Room, lead: str) -> Advice:
     lacking = Counter((gang.group_at[seat.slot], seat.shape.resources) for seat in unseated)
     members = listed(f"{counted(count, 'member')} of {sized(size)}" for (_, size), count in lacking.items())
     groups = Counter(gang.group_at[seat.slot] for seat in unseated)
-    remedies = [*for_one * (len(unseated) == 1), f"Add nodes, or free room, for {members}"]
+    remedies = [f"Add nodes, or free room, for {members}"]
+    remedies += (
+        for_one if len(unseated) == 1 else (f"To seat the next member, {clause(it)}" for it in for_one)
+    )
     if waiting and all(
         name in gang.groups and n < gang.groups[name].min_member for name, n in groups.items()
     ):
