@@ -1,27 +1,80 @@
 """The configuration in force, in the layout of YuniKorn's REST API."""
 
-from functools import lru_cache
+import re
+
+import msgspec
+import yaml
 
 from moorage.model.commands import Json
 from moorage.scheduler.config.document import read_documents
 from moorage.scheduler.config.fields import Fields
 from moorage.scheduler.config.findings import Findings
 from moorage.scheduler.config.schema import RECOVERY_QUEUE, ROOT, Config, Filter, Partition, Rule
+from moorage.scheduler.config.settings import SETTING_NAMES
 from moorage.web.views import PARTITION, some
 
+REDACTED = "<redacted>"
+# YuniKorn's other settings. The ConfigMaps may hold anything besides, such as an LDAP password.
+_IS_SETTING = re.compile(
+    r"log\.([a-z.]+\.)?level"
+    r"|event\.(trackingEnabled|(ring[Bb]uffer|request)Capacity|maxStreams(PerHost)?|RESTResponseSize)"
+    r"|admissionController\.(webHook\.(amServiceName|schedulerServiceAddress)"
+    r"|filtering\.((process|bypass|label|noLabel)Namespaces|defaultQueue)"
+    r"|accessControl\.(bypassAuth|trustControllers|systemUsers|external(Users|Groups)))"
+).fullmatch
+# The fields whose keys are the user's own.
+_MAPS = ("Guaranteed", "Max", "MaxResources", "Properties", "ResourceWeights", "Extra")
+_DUMPER = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
 
-def config_view(config: Config | None) -> Json:
-    """The queue file as written, under the names of YuniKorn's Go fields."""
-    loaded = config and some(
-        Partitions=_partitions(config.text), Checksum=config.checksum, Extra=config.extra
-    )
-    # There are no locks to watch.
-    return {**(loaded or {}), "DeadlockDetectionEnabled": False, "DeadlockTimeoutSeconds": 0}
+
+class Layouts(msgspec.Struct):
+    """A queue file's partitions, ready to send."""
+
+    json: msgspec.Raw
+    yaml: str
+
+
+def layouts(text: str) -> Layouts:
+    partitions = _partitions(text)
+    return Layouts(msgspec.Raw(msgspec.json.encode(partitions)), _as_yaml({"Partitions": partitions}))
+
+
+def config_view(config: Config | None, partitions: msgspec.Raw | None = None) -> Json:
+    """The queue file as written, under the names of YuniKorn's Go fields. `partitions` spares reading it."""
+    return some(Partitions=config and (partitions or _partitions(config.text))) | _the_rest(config)
+
+
+def config_yaml(config: Config | None, partitions: str) -> str:
+    return partitions + _as_yaml(_the_rest(config))
 
 
 def placement_rules(partition: Partition) -> list[Json]:
     recovery = {"name": "recovery", "parameters": {"queue": RECOVERY_QUEUE}}
     return [*map(_rule_in_force, partition.rules), recovery]
+
+
+def _the_rest(config: Config | None) -> Json:
+    extra = {
+        key: value if key in SETTING_NAMES or _IS_SETTING(key) else REDACTED
+        for key, value in (config.extra if config else {}).items()
+    }
+    # There are no locks to watch.
+    deadlocks = {"DeadlockDetectionEnabled": False, "DeadlockTimeoutSeconds": 0}
+    return some(Checksum=config and config.checksum, Extra=extra) | deadlocks
+
+
+def _as_yaml(view: Json) -> str:
+    return yaml.dump(_as_written(view), Dumper=_DUMPER, sort_keys=False, allow_unicode=True)
+
+
+def _as_written(value: object) -> object:
+    """Spell the fields as a queue file does, and leave out the empty ones."""
+    if isinstance(value, list):
+        return list(map(_as_written, value))
+    if not isinstance(value, dict):
+        return value
+    fields = {name.lower(): part if name in _MAPS else _as_written(part) for name, part in value.items()}
+    return {name: part for name, part in fields.items() if part not in ({}, [], "")}
 
 
 def _rule_in_force(rule: Rule) -> Json:
@@ -43,7 +96,6 @@ def _rule_in_force(rule: Rule) -> Json:
     )
 
 
-@lru_cache(maxsize=1)
 def _partitions(text: str) -> list[Json]:
     files = [Fields(document, "", 0, "", Findings()) for document in read_documents(text)[:1]]
     return [_partition(each) for file in files for each in file.sections("partitions", "")]

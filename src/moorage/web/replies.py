@@ -1,7 +1,9 @@
-"""JSON replies and errors, in YuniKorn's form."""
+"""Replies and errors, in YuniKorn's form."""
 
+import asyncio
 import re
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 
 import msgspec
 from aiohttp import web
@@ -14,6 +16,11 @@ _HEADERS = {
     "Access-Control-Allow-Origin": "*",
     "X-Content-Type-Options": "nosniff",
 }
+_PREFLIGHT = {
+    "Access-Control-Allow-Origin": "*",
+    "Access-Control-Allow-Headers": "Accept,Content-Type,Origin,X-Requested-With",
+}
+STALL_SECONDS = 30.0
 _GZIP_FROM_BYTES = 1400
 # A weight of zero refuses the coding.
 _ACCEPTS_GZIP = re.compile(r"\bgzip\b(?!\s*;\s*q=0(\.0*)?\s*(,|$))", re.IGNORECASE).search
@@ -29,18 +36,39 @@ def json_reply(value: object, status: int = 200) -> web.Response:
     return web.Response(body=msgspec.json.encode(value), status=status, headers=_HEADERS)
 
 
+def text_reply(text: str, media: str = "text/plain") -> web.Response:
+    return web.Response(body=text.encode(), headers=_HEADERS | {"Content-Type": f"{media}; charset=UTF-8"})
+
+
+def error_reply(status: int, message: str) -> web.Response:
+    return json_reply({"status_code": status, "message": message, "description": message}, status)
+
+
 async def json_stream(request: web.Request, value: object) -> web.StreamResponse:
     """Send a long value in slices, between which scheduling goes on."""
     response = web.StreamResponse(headers=_HEADERS)
     if request.method == "HEAD":
         return response
     _compress(request, response)
-    with suppress(ConnectionError):
+    async with patiently(request) as progressed:
         await response.prepare(request)
         async for taken in in_slices(pieces(value)):
             await response.write(b"".join(taken))
+            progressed()
         await response.write_eof()
     return response
+
+
+@asynccontextmanager
+async def patiently(request: web.Request) -> AsyncIterator[Callable[[], None]]:
+    """End the block if the client leaves, and drop a client that stalls. Call the value after each write."""
+    try:
+        async with asyncio.timeout(STALL_SECONDS) as deadline:
+            yield lambda: deadline.reschedule(asyncio.get_running_loop().time() + STALL_SECONDS)
+    except (TimeoutError, ConnectionError):
+        # Closing would wait for the buffer to drain.
+        if request.transport:
+            request.transport.abort()
 
 
 @web.middleware
@@ -48,11 +76,13 @@ async def errors_as_json(request: web.Request, handler: Handler) -> web.StreamRe
     try:
         return await handler(request)
     except ReplyError as error:
-        return _error_reply(error.status, str(error))
+        return error_reply(error.status, str(error))
     except web.HTTPClientError as error:
-        response = _error_reply(error.status, error.reason)
-        if "Allow" in error.headers:
-            response.headers["Allow"] = error.headers["Allow"]
+        response = error_reply(error.status, error.reason)
+        if allowed := error.headers.get("Allow"):
+            if request.method == "OPTIONS":
+                response = web.Response(headers=_PREFLIGHT | {"Access-Control-Allow-Methods": allowed})
+            response.headers["Allow"] = allowed
         return response
 
 
@@ -65,10 +95,6 @@ async def gzip_on_request(request: web.Request, handler: Handler) -> web.StreamR
 
 
 def _compress(request: web.Request, response: web.StreamResponse) -> None:
-    response.headers["Vary"] = "Accept-Encoding"
+    response.headers.add("Vary", "Accept-Encoding")
     if _ACCEPTS_GZIP(request.headers.get("Accept-Encoding", "")):
         response.enable_compression(web.ContentCoding.gzip)
-
-
-def _error_reply(status: int, message: str) -> web.Response:
-    return json_reply({"status_code": status, "message": message, "description": message}, status)

@@ -1,6 +1,7 @@
-"""YuniKorn's REST routes for partitions, queues, nodes, applications, usage, health and the state dump."""
+"""YuniKorn's REST routes for all but events, history and metrics."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 
 from aiohttp import web
 
@@ -8,18 +9,19 @@ from moorage.scheduler.config.names import group_problem, name_problem, user_pro
 from moorage.scheduler.controller import Scheduler
 from moorage.scheduler.history import AppRecord
 from moorage.scheduler.queues import Queue
+from moorage.web.config import placement_rules
 from moorage.web.healthcheck import health_report
-from moorage.web.replies import ReplyError, json_reply, json_stream
-from moorage.web.statedump import sliced_dump
+from moorage.web.queuefiles import QueueFiles
+from moorage.web.replies import ReplyError, json_reply, json_stream, text_reply
+from moorage.web.stacks import stacks
+from moorage.web.statedump import cluster_info, sliced_dump
 from moorage.web.usage import HolderKind, usage
+from moorage.web.utilization import node_utilizations
 from moorage.web.views import ACTIVE_STATES, PARTITION, Views
 
 _P = "/ws/v1/partition/{partition}"
 # An annotation can make any text an id, and the default pattern leaves out braces.
 _ID = "{id:[^/]+}"
-# YuniKorn keeps usage across partitions, so any name will do.
-_USAGE = "/ws/v1/partition/{any}/usage/{kind:user|group}"
-_DUMP = "/debug/fullstatedump"
 
 
 class Rest:
@@ -28,10 +30,15 @@ class Rest:
         self._scheduler = scheduler
         self._books = scheduler.books
         self._views = Views(scheduler, self._clock())
+        self._files = QueueFiles(self._books)
 
     def routes(self) -> list[web.RouteDef]:
         return [
+            web.get("/ws/v1/clusters", self._clusters),
             web.get("/ws/v1/partitions", self._partitions),
+            web.get("/ws/v1/config", self._config),
+            web.post("/ws/v1/validate-conf", self._files.validate),
+            web.get(_P + "/placementrules", self._placement_rules),
             web.get(_P + "/queues", self._queues),
             web.get(_P + "/queue/{queue}", self._queue),
             web.get(_P + "/nodes", self._nodes),
@@ -41,12 +48,29 @@ class Rest:
             web.get(_P + "/queue/{queue}/applications/{state}", self._applications),
             web.get(_P + "/application/" + _ID, self._application),
             web.get(_P + "/queue/{queue}/application/" + _ID, self._application),
-            web.get(_USAGE + "s", self._usages),
-            web.get(_USAGE + "/" + _ID, self._usage),
+            web.get(_P + "/usage/users", partial(self._usages, "user")),
+            web.get(_P + "/usage/user/" + _ID, partial(self._usage, "user")),
+            web.get(_P + "/usage/groups", partial(self._usages, "group")),
+            web.get(_P + "/usage/group/" + _ID, partial(self._usage, "group")),
+            web.get("/ws/v1/scheduler/node-utilizations", self._node_utilizations),
             web.get("/ws/v1/scheduler/healthcheck", self._health),
-            web.get(_DUMP, self._dump),
-            web.get("/ws/v1/fullstatedump", self._dump_has_moved),
+            web.get("/debug/fullstatedump", self._dump),
+            web.get("/debug/stack", _stacks),
+            web.get("/ws/v1/fullstatedump", _moved_to_debug),
+            web.get("/ws/v1/stack", _moved_to_debug),
         ]
+
+    async def _clusters(self, request: web.Request) -> web.Response:
+        self._check(request)
+        return json_reply([cluster_info(self._books, self._views.started)])
+
+    async def _config(self, request: web.Request) -> web.Response:
+        self._check(request)
+        return await self._files.in_force(request)
+
+    async def _placement_rules(self, request: web.Request) -> web.Response:
+        self._check(request)
+        return json_reply(placement_rules(self._books.queues.partition))
 
     async def _partitions(self, request: web.Request) -> web.Response:
         self._check(request)
@@ -94,18 +118,23 @@ class Rest:
             raise ReplyError(409, "Several namespaces have an application with this id; add ?namespace=")
         return await json_stream(request, self._views.application(found[0], self._clock()))
 
-    async def _usages(self, request: web.Request) -> web.StreamResponse:
-        self._check(request)
-        return await json_stream(request, usage(self._books, _holder_kind(request)))
+    async def _usages(self, kind: HolderKind, request: web.Request) -> web.StreamResponse:
+        # YuniKorn keeps usage across partitions, so any partition's name will do.
+        self._check_caught_up()
+        return await json_stream(request, usage(self._books, kind))
 
-    async def _usage(self, request: web.Request) -> web.Response:
-        self._check(request)
-        kind, name = _holder_kind(request), request.match_info["id"]
+    async def _usage(self, kind: HolderKind, request: web.Request) -> web.Response:
+        self._check_caught_up()
+        name = request.match_info["id"]
         if found := next(usage(self._books, kind, name), None):
             return json_reply(found)
         if problem := (user_problem if kind == "user" else group_problem)(name):
             raise ReplyError(400, f"Invalid {kind} name: {problem}")
         raise ReplyError(404, f"{kind.title()} not found")
+
+    async def _node_utilizations(self, request: web.Request) -> web.Response:
+        self._check(request)
+        return json_reply([await node_utilizations(self._books)])
 
     async def _health(self, request: web.Request) -> web.Response:
         last = self._scheduler.health.last
@@ -115,10 +144,8 @@ class Rest:
 
     async def _dump(self, request: web.Request) -> web.StreamResponse:
         self._check(request)
-        return await json_stream(request, sliced_dump(self._scheduler, self._views, self._clock))
-
-    async def _dump_has_moved(self, request: web.Request) -> web.Response:
-        return web.Response(status=301, headers={"Location": _DUMP})
+        config = await self._files.view()
+        return await json_stream(request, sliced_dump(self._scheduler, self._views, self._clock, config))
 
     def _records(self, request: web.Request, state: str) -> Iterator[AppRecord]:
         queue = self._find_queue(request).path if "queue" in request.match_info else None
@@ -127,10 +154,13 @@ class Rest:
             if queue in (None, record.queue) and namespace in (None, record.key.partition("/")[0]):
                 yield record
 
-    def _check(self, request: web.Request) -> None:
+    def _check_caught_up(self) -> None:
         # Half-read books would look like drift.
         if not self._scheduler.caught_up:
             raise ReplyError(503, "The scheduler is still reading the cluster")
+
+    def _check(self, request: web.Request) -> None:
+        self._check_caught_up()
         if request.match_info.get("partition", PARTITION).lower() != PARTITION:
             raise ReplyError(404, "Partition not found")
 
@@ -143,5 +173,10 @@ class Rest:
         return self._books.queues.by_path[path]
 
 
-def _holder_kind(request: web.Request) -> HolderKind:
-    return "user" if request.match_info["kind"] == "user" else "group"
+async def _stacks(request: web.Request) -> web.Response:
+    return text_reply(stacks())
+
+
+async def _moved_to_debug(request: web.Request) -> web.Response:
+    location = request.path.replace("/ws/v1/", "/debug/")
+    return web.Response(status=301, headers={"Location": location, "Access-Control-Allow-Origin": "*"})

@@ -1,8 +1,9 @@
 """The HTTP server: probes, metrics and the components' routes."""
 
+import asyncio
 import logging
 from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 from typing import NamedTuple
 
 from aiohttp import web
@@ -11,6 +12,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from prometheus_client.registry import Collector
 
 from moorage.runtime.runner import Runner
+from moorage.web.doorman import DOORMAN, IDLE_SECONDS, MAX_HEADERS, MAX_LINE_BYTES, Doorman
 from moorage.web.openapi import description
 from moorage.web.registry import registry_of
 from moorage.web.replies import errors_as_json, gzip_on_request, json_reply
@@ -45,7 +47,9 @@ def build_app(runner: Runner, faces: Sequence[Face]) -> web.Application:
     async def openapi(request: web.Request) -> web.Response:
         return json_reply(description({resource.canonical for resource in app.router.resources()}))
 
-    app = web.Application(middlewares=[gzip_on_request, errors_as_json])
+    doorman = Doorman()
+    app = web.Application(middlewares=[doorman.admit, gzip_on_request, errors_as_json])
+    app[DOORMAN] = doorman
     app.add_routes(
         [
             web.get("/healthz", healthz),
@@ -62,11 +66,22 @@ def build_app(runner: Runner, faces: Sequence[Face]) -> web.Application:
 @asynccontextmanager
 async def serving(app: web.Application, host: str, port: int) -> AsyncIterator[int]:
     """Serve for the length of the block, and give the port. Raises OSError if it cannot be had."""
-    server = web.AppRunner(app, logger=log, access_log=None, shutdown_timeout=1)
+    server = web.AppRunner(
+        app,
+        logger=log,
+        access_log=None,
+        shutdown_timeout=1,
+        keepalive_timeout=IDLE_SECONDS,
+        max_headers=MAX_HEADERS,
+        max_line_size=MAX_LINE_BYTES,
+        max_field_size=MAX_LINE_BYTES,
+    )
     await server.setup()
     try:
-        await web.TCPSite(server, host, port).start()
-        yield server.addresses[0][1]
+        assert server.server
+        greet = app[DOORMAN].greeting(server.server)
+        with closing(await asyncio.get_running_loop().create_server(greet, host, port)) as listener:
+            yield listener.sockets[0].getsockname()[1]
     finally:
         await server.cleanup()
 

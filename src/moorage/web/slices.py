@@ -7,12 +7,13 @@ another such part, but no deeper in plain data.
 import asyncio
 import time
 from collections.abc import AsyncIterator, Iterable, Iterator
+from functools import lru_cache
 from typing import Any, TypeVar
 
 import msgspec
 
 T = TypeVar("T")
-_SLICE_SECONDS = 0.01
+_SLICE_SECONDS = 0.005
 
 
 class Members:
@@ -56,9 +57,20 @@ async def in_slices(items: Iterable[T]) -> AsyncIterator[list[T]]:
         taken.append(item)
         if time.monotonic() > pause_at:
             yield taken
-            await asyncio.sleep(0)
+            await take_turn()
             taken, pause_at = [], time.monotonic() + _SLICE_SECONDS
     yield taken
+
+
+async def take_turn() -> None:
+    """Let other tasks run. One caller goes on in each round of the loop, however many wait."""
+    async with _turns(asyncio.get_running_loop()):
+        await asyncio.sleep(0)
+
+
+@lru_cache(maxsize=1)
+def _turns(loop: asyncio.AbstractEventLoop) -> asyncio.Lock:
+    return asyncio.Lock()
 
 
 def _after(prefix: bytes, value: object) -> Iterator[bytes]:

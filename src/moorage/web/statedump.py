@@ -26,17 +26,22 @@ def state_dump(scheduler: Scheduler, views: Views, now: float) -> Json:
     return dump
 
 
-def sliced_dump(scheduler: Scheduler, views: Views, clock: Callable[[], float]) -> Members:
-    return Members(_parts(scheduler.books, views, clock))
+def sliced_dump(
+    scheduler: Scheduler, views: Views, clock: Callable[[], float], config: Json | None = None
+) -> Members:
+    """`config` is its view, if the caller has it ready."""
+    return Members(_parts(scheduler.books, views, clock, config))
 
 
-def _parts(books: Books, views: Views, clock: Callable[[], float]) -> Iterator[tuple[str, object]]:
+def _parts(
+    books: Books, views: Views, clock: Callable[[], float], config: Json | None
+) -> Iterator[tuple[str, object]]:
     """Each part is read when its turn comes. The totals follow the allocations as closely as they can."""
     yield "timestamp", int(clock() * 10**9)
     yield "partitions", [views.partition(clock())]
     yield "applications", (views.application(record, clock()) for record in views.all_records())
     yield "nodes", iter([{"partitionName": PARTITION, "nodesInfo": views.nodes()}])
-    yield "clusterInfo", [_cluster_info(books, views.started)]
+    yield "clusterInfo", [cluster_info(books, views.started)]
     yield "queues", [views.queue(books.queues.root, subtree=True, partition=PARTITION)]
     text = books.config.text if books.config else ""
     usages = {"users": usage(books, "user"), "groups": usage(books, "group")}
@@ -44,12 +49,13 @@ def _parts(books: Books, views: Views, clock: Callable[[], float]) -> Iterator[t
     yield "rmDiagnostics", {"cache": Members(_cache(books))}
     level = logging.getLevelName(logging.getLogger("moorage").getEffectiveLevel())
     yield "logLevel", level.lower().replace("warning", "warn")
-    yield "config", config_view(books.config)
+    yield "config", config or config_view(books.config)
     yield "placementRules", [{"partition": PARTITION, "rules": placement_rules(books.queues.partition)}]
 
 
-def _cluster_info(books: Books, started: float) -> Json:
+def cluster_info(books: Books, started: float) -> Json:
     build = {
+        "arch": {"x86_64": "amd64", "aarch64": "arm64"}.get(platform.machine(), platform.machine()),
         "buildVersion": _VERSION,
         "pythonVersion": platform.python_version(),
         "rmId": books.settings.cluster_id,

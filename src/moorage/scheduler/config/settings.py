@@ -49,6 +49,7 @@ _KEYS = {
     "service.nodeInstanceTypeNodeLabelKey": _Key(str),
     "service.instanceTypeNodeLabelKey": _Key(str),
 }
+SETTING_NAMES = frozenset(_KEYS)
 # Every key with one of these prefixes is listed above, so any other is a slip.
 _COMPLETE_PREFIXES = ("service.", "kubernetes.", "health.", "moorage.")
 
