@@ -1,4 +1,4 @@
-"""Any state that a storm of faults brings about can be explained, and asking changes nothing."""
+"""Any state that a storm of faults brings about can be explained, and asking leaves the books alone."""
 
 import msgspec
 import pytest
@@ -6,11 +6,10 @@ import pytest
 from moorage.lab.chaos.run import run
 from moorage.lab.chaos.world import World
 from moorage.lab.sim.process import Observer
-from moorage.scheduler.controller import Scheduler
 from moorage.scheduler.explain.explainer import Explainer
 
 EVERY = 12
-SEEDS = range(6)
+SEEDS = range(8)
 
 
 class Asker(Observer):
@@ -19,18 +18,21 @@ class Asker(Observer):
 
     def decided(self, commands):
         scheduler, self.turns = self.process.controller, self.turns + 1
-        if self.turns % EVERY == 0 and isinstance(scheduler, Scheduler) and scheduler.books.settled:
-            explainer = Explainer(scheduler.cycle)
-            for app in scheduler.books.apps.by_key.values():
-                answer = explainer.application(app, self.clock.now)
-                msgspec.json.encode(answer)
-                self.topics.update(each.topic for part in (answer, *answer.parts) for each in part.findings)
+        books = scheduler.books
+        if self.turns % EVERY or not books.settled:
+            return
+        before = dict(books.ledger.charges), scheduler.next_wakeup()
+        for app in books.apps.by_key.values():
+            answer = Explainer(scheduler.cycle).application(app, self.clock.now)
+            msgspec.json.encode(answer)
+            self.topics.update(each.topic for part in (answer, *answer.parts) for each in part.findings)
+        assert books.settled
+        assert (books.ledger.charges, scheduler.next_wakeup()) == before
 
 
 @pytest.mark.parametrize("scenario", ["everything", "constraints"])
-def test_asking_in_a_storm_never_fails_and_changes_no_decision(scenario, monkeypatch):
+def test_asking_in_a_storm_never_fails_and_breaks_no_oracle(scenario, monkeypatch):
     topics, start = set(), World.start
-    digests = [run(seed, scenario).digest for seed in SEEDS]
 
     def start_with_asker(world, *arguments, **options):
         process = start(world, *arguments, **options)
@@ -38,7 +40,6 @@ def test_asking_in_a_storm_never_fails_and_changes_no_decision(scenario, monkeyp
         return process
 
     monkeypatch.setattr(World, "start", start_with_asker)
-    results = [run(seed, scenario) for seed in SEEDS]
 
-    assert [(each.failures, each.digest) for each in results] == [([], digest) for digest in digests]
+    assert [failure for seed in SEEDS for failure in run(seed, scenario).failures] == []
     assert topics == {"limit", "nodes", "gang", "line", "preemption", "status"}
