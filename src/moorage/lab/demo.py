@@ -1,5 +1,6 @@
 """The nodes of the local cluster, and a workload that keeps a few queues busy on them."""
 
+import json
 import random
 import re
 from typing import NamedTuple
@@ -11,6 +12,7 @@ from moorage.lab.kube import Kube
 from moorage.lab.kubelet import RUN_SECONDS, SIMULATED
 from moorage.model.commands import Json
 from moorage.model.kinds import CONFIG_MAP, NODE, POD, Kind
+from moorage.scheduler.identity import USER_INFO
 
 SCHEDULER_NAMESPACE = "yunikorn"
 NAMESPACE = "demo"
@@ -24,6 +26,8 @@ _CONFIG_MAP = "yunikorn-defaults"
 _ACTIVE_JOBS_PER_QUEUE = 3
 _KEEP_FINISHED_SECONDS = 5
 _MAX_PODS_PER_JOB = 16
+# A smaller cluster has no room to spare.
+_NODES_FOR_A_STRANGER = 4
 _REPLACE_VICTIMS = {"action": "Ignore", "onPodConditions": [{"type": "DisruptionTarget"}]}
 
 
@@ -35,13 +39,15 @@ class Team(NamedTuple):
     maximum: int
     pod_cores: int
     gangs: float = 0
+    users: tuple[str, ...] = ()
+    group: str = "analytics"
 
 
 TEAMS = (
-    Team("root.etl", guaranteed=3, maximum=5, pod_cores=2, gangs=0.25),
-    Team("root.ml.train", guaranteed=2, maximum=4, pod_cores=4, gangs=1),
-    Team("root.ml.tune", guaranteed=1, maximum=2, pod_cores=1),
-    Team("root.adhoc", guaranteed=1, maximum=2, pod_cores=1),
+    Team("root.etl", guaranteed=3, maximum=5, pod_cores=2, gangs=0.25, users=("airflow",)),
+    Team("root.ml.train", guaranteed=2, maximum=4, pod_cores=4, gangs=1, users=("mei", "omar"), group="ml"),
+    Team("root.ml.tune", guaranteed=1, maximum=2, pod_cores=1, users=("mei", "ines"), group="ml"),
+    Team("root.adhoc", guaranteed=1, maximum=2, pod_cores=1, users=("ines", "jonas", "priya")),
 )
 _ML = Team("root.ml", guaranteed=3, maximum=5, pod_cores=0)
 
@@ -75,11 +81,14 @@ def queues_yaml(nodes: int) -> str:
         return {"name": team.queue.rpartition(".")[2], "resources": resources, **below}
 
     etl, train, tune, adhoc = map(queue, TEAMS)
+    ml = queue(_ML, train, tune)
+    ml["limits"] = [{"limit": "the team", "groups": ["ml"], "maxresources": {"vcore": _cores(nodes, 4)}}]
+    adhoc["limits"] = [{"limit": "each user", "users": ["*"], "maxresources": {"vcore": _cores(nodes, 1)}}]
     partition = {
         "name": "default",
         # A pod that names no queue goes to one for its namespace.
         "placementrules": [{"name": "provided"}, {"name": "tag", "value": "namespace", "create": True}],
-        "queues": [{"name": "root", "submitacl": "*", "queues": [etl, queue(_ML, train, tune), adhoc]}],
+        "queues": [{"name": "root", "submitacl": "*", "queues": [etl, ml, adhoc]}],
     }
     return yaml.safe_dump({"partitions": [partition]}, sort_keys=False)
 
@@ -106,6 +115,8 @@ class Demo:
         # Ours is sized for an earlier number of nodes; one that the user made stays.
         self._kube.delete_many(CONFIG_MAP, self._kube.list(CONFIG_MAP, SCHEDULER_NAMESPACE, labels=OURS))
         self._kube.ensure(config)
+        if self._nodes >= _NODES_FOR_A_STRANGER:
+            self._kube.ensure(_stranger())
 
     def step(self) -> None:
         """Maybe submit a Job to each queue. Finished Jobs count until collected, so none pile up."""
@@ -124,6 +135,7 @@ class Demo:
         labels = {OURS: team.queue}
         memory = f"{team.pod_cores * self._random.randint(1, GIB_PER_CORE)}Gi"
         annotations = {RUN_SECONDS: str(self._random.randint(5, 15))}
+        annotations[USER_INFO] = json.dumps({"user": self._random.choice(team.users), "groups": [team.group]})
         if self._random.random() < team.gangs:
             group = manifests.task_group("workers", pods, cpu=team.pod_cores, memory=memory)
             annotations |= manifests.gang(group, member_of="workers")
@@ -155,6 +167,19 @@ def job(name: str, labels: dict[str, str], pods: int, pod: Json, *, suspend: boo
             "template": {"metadata": pod["metadata"], "spec": pod["spec"]},
         },
     }
+
+
+def _stranger() -> Json:
+    """A pod of another scheduler, which takes room on a node and is in no queue."""
+    return manifests.pod(
+        "database",
+        namespace=NAMESPACE,
+        cpu=2,
+        memory="8Gi",
+        scheduler="default-scheduler",
+        node="sim-1",
+        labels={OURS: "true"},
+    )
 
 
 def _cores(nodes: int, eighths: int) -> int:

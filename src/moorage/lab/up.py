@@ -76,7 +76,7 @@ def _welcome(plane: ControlPlane, url: str, kept: bool) -> str:
         f"curl {shlex.quote(url + board.QUEUES_PATH)}",
     ]
     return (
-        "\nThe cluster is ready. In another terminal:\n"
+        f"\nThe cluster is ready. Its dashboard is at {url}/\nIn another terminal:\n"
         + "".join(f"  {step}\n" for step in steps)
         + f"Logs are in {plane.directory / 'logs'}\n"
         + f"Ctrl-C stops the cluster{'' if kept else ' and deletes it'}.\n"
