@@ -1,6 +1,7 @@
 """The cluster that YuniKorn's replies were recorded on, and a way to compare replies with them."""
 
 import json
+from collections import Counter
 
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -13,6 +14,8 @@ ROUTES = (
     "partition/default/applications/active",
     "partition/default/application/etl",
     "partition/default/queue/root.etl.daily/applications",
+    "partition/default/placementrules",
+    "scheduler/node-utilizations",
 )
 _NANOSECONDS = ("time", "submissionTime", "requestTime", "allocationTime", "lastStateTransitionTime")
 # These differ from run to run, so only their type and number of digits, hence their unit, are compared.
@@ -30,6 +33,15 @@ def healthy_cluster(data):
     for obj in objects:
         del obj["metadata"]["uid"], obj["metadata"]["resourceVersion"]
     return (folder / "queues.yaml").read_text(), objects
+
+
+def as_submitted(objects):
+    """Return the objects as they were before YuniKorn placed its pods."""
+    for obj in objects:
+        if obj["spec"].get("schedulerName") == "yunikorn":
+            obj["spec"].pop("nodeName", None)
+            obj["status"] = {"phase": "Pending"}
+    return objects
 
 
 def recorded(data, route):
@@ -54,6 +66,31 @@ def without(value, *fields):
     return [without(each, *fields) for each in value] if isinstance(value, list) else value
 
 
+def code(event):
+    return event["type"], event.get("eventChangeType", 0), event.get("eventChangeDetail", 0)
+
+
+def comparable_events(events):
+    """Count events, leaving out what depends on the run: wording, UIDs and the choice of nodes."""
+    found = Counter()
+    for event in without(events, "namespace", "podName"):
+        kind = code(event)
+        if kind[0] == 1 or kind[2] == 303:
+            event["objectID"] = ""
+        if kind[2] in (200, 201, 303):
+            event["referenceID"] = ""
+        if kind[2] != 302 and "message" in event:
+            event["message"] = ""
+        # YuniKorn reports a new limit or maximum with its old value, and adds each node cordoned.
+        if kind[2] == 601:
+            event["resource"] = {}
+        if kind[2] != 403 and event.get("message") != "schedulable: false":
+            found[
+                json.dumps(event | {"timestampNano": len(str(event["timestampNano"]))}, sort_keys=True)
+            ] += 1
+    return found
+
+
 def samples(text):
     return {
         (sample.name, *(value for _, value in sorted(sample.labels.items()))): sample.value
@@ -68,4 +105,4 @@ def _identity(item):
     names = [
         item.get(key) for key in ("queuename", "nodeID", "applicationID", "userName", "queuePath", "Name")
     ]
-    return str([*names, item.get("allocationTags", {}).get("kubernetes.io/meta/podName")])
+    return str([*names, item.get("type"), item.get("allocationTags", {}).get("kubernetes.io/meta/podName")])

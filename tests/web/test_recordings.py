@@ -3,7 +3,16 @@ import json
 import pytest
 
 from tests.scheduler.cluster import Cluster
-from tests.web.recordings import ROUTES, comparable, healthy_cluster, recorded, samples, without
+from tests.web.recordings import (
+    ROUTES,
+    as_submitted,
+    comparable,
+    comparable_events,
+    healthy_cluster,
+    recorded,
+    samples,
+    without,
+)
 
 
 @pytest.fixture
@@ -12,6 +21,9 @@ def site(data, serve):
     cluster = Cluster(nodes=[], text=text, settings={"log.level": "WARN"})
     for obj in objects:
         cluster.store.patch(cluster.store.create(obj), {"status": obj["status"]}, "status")
+    for name, value in (("system-cluster-critical", 2000000000), ("system-node-critical", 2000001000)):
+        fields = {"metadata": {"name": name}, "value": value, "preemptionPolicy": "PreemptLowerPriority"}
+        cluster.store.create({"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", **fields})
     return serve(cluster.run())
 
 
@@ -34,6 +46,41 @@ def test_the_queue_and_node_metrics_have_yunikorns_labels_and_values(site, data)
     served = {key[0] for key in ours if key[0].startswith("yunikorn_")}
     assert served <= {key[0] for key in theirs}
     assert {key for key in theirs if key[0] in served} <= set(ours)
+
+
+@pytest.mark.parametrize("route", ["history/apps", "history/containers"])
+def test_history_is_empty_in_the_first_minute(site, data, route):
+    assert site.get(f"/ws/v1/{route}") == recorded(data, route)
+
+
+def test_the_events_of_a_fresh_start_are_yunikorns(data, serve):
+    text, objects = healthy_cluster(data)
+    cluster = Cluster(nodes=[], text=text).run()
+    for obj in as_submitted(objects):
+        cluster.store.create(obj)
+    ours, theirs = serve(cluster.run()).get("/ws/v1/events/batch"), recorded(data, "events/batch")
+
+    assert comparable_events(ours.pop("EventRecords")) == comparable_events(theirs.pop("EventRecords"))
+    assert {key: type(value) for key, value in ours.items()} == {
+        key: type(value) for key, value in theirs.items()
+    }
+
+
+def test_the_cluster_is_yunikorns_but_for_the_build(site, data):
+    ours, theirs = site.get("/ws/v1/clusters"), recorded(data, "clusters")
+
+    assert comparable(without(ours, "rmBuildInformation")) == comparable(
+        without(theirs, "rmBuildInformation")
+    )
+    assert ours[0]["rmBuildInformation"][0]["rmId"] == theirs[0]["rmBuildInformation"][0]["rmId"]
+
+
+def test_the_config_as_json_is_yunikorns(site, data):
+    theirs = json.loads((data / "yunikorn-1.9" / "healthy" / "statedump.json").read_text())["config"]
+
+    reply = site.request("/ws/v1/config", Accept="application/json")
+
+    assert json.loads(reply.text) == theirs | {"DeadlockTimeoutSeconds": 0}
 
 
 @pytest.mark.parametrize("kind", ["user", "group"])
@@ -84,6 +131,7 @@ class TestTheStateDump:
         )
 
         assert ours["schedulingState"] == theirs["schedulingState"]
+        assert ours["priorityClasses"] == theirs["priorityClasses"]
         assert ours["statistics"].items() <= theirs["statistics"].items()
         for kind in ("nodes", "pods"):
             assert ours[kind].keys() == theirs[kind].keys()

@@ -278,6 +278,7 @@ class Namespace(Object, frozen=True):
 class PriorityClass(Object, frozen=True):
     value: int = 0
     global_default: bool = False
+    preemption_policy: str = ""
 
 
 class Overhead(Wire, frozen=True):

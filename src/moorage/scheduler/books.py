@@ -70,6 +70,8 @@ class Books:
     def __init__(self, posted: Callable[[str], None]) -> None:
         """`posted` is told the key of each pod and gang whose entry has been worked out anew or removed."""
         self._posted = posted
+        # It is told a pod's old and new charge, and must change nothing.
+        self.witness: Callable[[PodFacts, Charge | None, Charge | None], None] = lambda pod, old, new: None
         self.config: Config | None = None
         self.settings = Settings()
         self.tasks: dict[str, Task] = {}
@@ -150,6 +152,7 @@ class Books:
         self.apps.move(task.pod, task.membership, None)
         if task.membership is not None:
             self.gangs.follow(task.membership.app, uid, None)
+        self.witness(task.pod, self.ledger.charges.get(uid), None)
         self._post(uid)
 
     def rebuild(self, ledger: Ledger) -> None:
@@ -332,14 +335,16 @@ class Books:
         return gang.open.bit_count() if gang and (gang.state is State.WAITING or gang.lacks_nodes) else 0
 
     def _post(self, key: str) -> None:
-        asides = self.asides
+        asides, task = self.asides, self.tasks.get(key)
         if asides.concerns(key):
-            task = self.tasks.get(key)
             asides.follow(key, self.waiter(key, trying=True), flying=bool(task and task.flight))
             if task is not None and (task.flight or task.setback):
                 asides.wanted.pop(key, None)
-        self.ledger.set(key, self.charge(key))
-        if key in self.tasks or not asides.is_hold_key(key):
+        charge = self.charge(key)
+        if task is not None:
+            self.witness(task.pod, self.ledger.charges.get(key), charge)
+        self.ledger.set(key, charge)
+        if task is not None or not asides.is_hold_key(key):
             self._posted(key)
 
     def _payer(self, task: Task) -> Stamp | None:

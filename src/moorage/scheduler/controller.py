@@ -14,8 +14,10 @@ from moorage.scheduler.config.source import ConfigSource
 from moorage.scheduler.cycle import Cycle
 from moorage.scheduler.health import HealthCheck
 from moorage.scheduler.identity import doubts
-from moorage.scheduler.nodes import read_node
+from moorage.scheduler.nodes import NodeFacts, read_node
 from moorage.scheduler.pods import PodFacts, read_permission, read_pod
+from moorage.scheduler.stats import Stopwatch, stopped
+from moorage.scheduler.timeline import Timeline
 
 SCHEDULER_NAMES = ("yunikorn", "moorage")
 PODS, NODES, NAMESPACES = Watch(POD), Watch(NODE), Watch(NAMESPACE)
@@ -26,15 +28,25 @@ STEPS_PER_DECISION = 3000
 
 class Scheduler:
     def __init__(
-        self, namespace: str, names: Collection[str] = SCHEDULER_NAMES, steps: int = STEPS_PER_DECISION
+        self,
+        namespace: str,
+        names: Collection[str] = SCHEDULER_NAMES,
+        steps: int = STEPS_PER_DECISION,
+        stopwatch: Stopwatch = stopped,
     ) -> None:
-        """`namespace` holds the ConfigMaps, and `names` are the values of `schedulerName` that we serve."""
+        """`namespace` holds the ConfigMaps, and `names` are the values of `schedulerName` that we serve.
+
+        Only the latency metrics read `stopwatch`.
+        """
         self._names = names
         self._steps = steps
         self._notices: list[Notify] = []
         self.source = ConfigSource(namespace)
-        self.cycle = Cycle(self._notices)
+        self.cycle = Cycle(self._notices, stopwatch)
         self.books = self.cycle.books
+        self.timeline = Timeline(self.books)
+        # For the state dump: each one's value, preemption policy, and whether it is the default.
+        self.priority_classes: dict[str, tuple[int, str, bool]] = {}
         self.health = HealthCheck(self.books, Ref(CONFIG_MAP, namespace, CONFIGS), self._notices)
         self.watches: tuple[Watch, ...] = (
             *self.source.watches,
@@ -55,6 +67,7 @@ class Scheduler:
         self.caught_up = False
 
     def observe(self, event: Event, now: float) -> None:
+        self.cycle.chronicle.now = now
         if isinstance(event, Outcome):
             if event.command.target.kind == CONFIG_MAP:
                 self.source.observe(event, now)
@@ -78,18 +91,23 @@ class Scheduler:
     def decide(self, now: float, budget: int) -> list[Command]:
         if self._unsynced:
             return []
+        began, self.cycle.chronicle.now = self.cycle.stats.stopwatch(), now
         effort = Effort(now, budget, self._steps)
         for command in self.source.decide(now, budget):
             effort.send(command)
         if self.source.config is not None and self.source.config is not self.books.config:
             self.books.set_config(self.source.config)
             self.cycle.limits_changed()
+            settings = self.books.settings
+            self.cycle.log.resize(settings.event_capacity if settings.event_tracking else 0)
         self.cycle.run(effort)
         rebuilt = self.books.settled and self.health.run(Effort(now, 0, self._steps))
         self._unfinished = effort.exhausted or rebuilt
         self.caught_up = self.caught_up or self.books.settled
         commands = [*effort.commands, *self._notices]
+        self._record(now)
         self._notices.clear()
+        self.cycle.stats.decisions.add(self.cycle.stats.stopwatch() - began)
         return commands
 
     def next_wakeup(self) -> float | None:
@@ -102,13 +120,26 @@ class Scheduler:
         """Return how many requests a second, and in a burst, the settings allow."""
         return self.books.settings.qps, self.books.settings.burst
 
+    def _record(self, now: float) -> None:
+        self.cycle.chronicle.follow_capacity()
+        self.cycle.chronicle.noticed(self._notices)
+        self.cycle.log.announce()
+        if self.caught_up:
+            self.timeline.update(now)
+
+    def _set_node(self, name: str, node: NodeFacts | None) -> None:
+        self.cycle.chronicle.node_changed(name, self.books.nodes.facts.get(name), node)
+        self.books.set_node(name, node)
+
     def _read(self, watch: Watch, obj: Object) -> None:
         meta = obj.metadata
         try:
             if isinstance(obj, Pod):
                 self._read_pod(obj)
             elif isinstance(obj, Node):
-                self.books.set_node(meta.name, read_node(obj))
+                node = read_node(obj)
+                self._tell_of_node(meta.name, meta.uid, present=True)
+                self._set_node(meta.name, node)
             elif isinstance(obj, Namespace):
                 self.books.set_namespace_labels(meta.name, meta.labels)
                 namespace = read_namespace(meta.annotations)
@@ -119,6 +150,7 @@ class Scheduler:
                 self.cycle.preemptor.costs.set_budget(meta.namespace, meta.name, obj)
             elif isinstance(obj, PriorityClass):
                 self.cycle.preemptor.costs.set_priority_class(meta.name, read_permission(meta.annotations))
+                self.priority_classes[meta.name] = obj.value, obj.preemption_policy, obj.global_default
         except QuantityError as error:
             self._forget(watch, meta.namespace, meta.name, meta.uid)
             self._warn(Ref.to(watch.kind, meta), "Unreadable", [f"Set aside until it is corrected: {error}"])
@@ -127,7 +159,7 @@ class Scheduler:
         facts = read_pod(pod, self._names, self.books.shapes)
         if facts and not facts.node and not facts.condition and facts.uid not in self.books.tasks:
             self._warn(facts.ref, "Scheduling", doubts(pod.metadata) if facts.submission else [])
-            self._warn(facts.ref, "GangScheduling", self._gang_doubts(facts))
+            self._warn(facts.ref, "GangScheduling", self._gang_doubts(facts), "TaskGroupsError")
         for supply in self.books.supplies:
             supply.follow(pod.metadata.uid, pod if facts else None)
         self.cycle.set_pod(pod.metadata.uid, facts)
@@ -154,7 +186,8 @@ class Scheduler:
                 supply.follow(uid, None)
             self.cycle.set_pod(uid, None)
         elif watch.kind == NODE:
-            self.books.set_node(name, None)
+            self._tell_of_node(name, uid, present=False)
+            self._set_node(name, None)
         elif watch.kind == NAMESPACE:
             self.books.set_namespace(name, None)
             self.books.set_namespace_labels(name, None)
@@ -162,6 +195,15 @@ class Scheduler:
             self.cycle.preemptor.costs.set_budget(namespace, name, None)
         elif watch.kind == PRIORITY_CLASS:
             self.cycle.preemptor.costs.set_priority_class(name, None)
+            self.priority_classes.pop(name, None)
 
-    def _warn(self, target: Ref, reason: str, messages: Collection[str]) -> None:
-        self._notices.extend(Notify(target, reason, message, warning=True) for message in messages)
+    def _tell_of_node(self, name: str, uid: str, *, present: bool) -> None:
+        """The nodes that are there at start-up are no news, and may be thousands."""
+        if self.caught_up and present != (name in self.books.nodes.facts):
+            reason, verb = ("NodeAccepted", "has joined") if present else ("NodeDeleted", "has left")
+            self._notices.append(
+                Notify(Ref(NODE, "", name, uid), reason, f"Node {name} {verb} the scheduler")
+            )
+
+    def _warn(self, target: Ref, reason: str, messages: Collection[str], action: str = "") -> None:
+        self._notices.extend(Notify(target, reason, each, warning=True, action=action) for each in messages)

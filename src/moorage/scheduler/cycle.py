@@ -4,9 +4,11 @@ from moorage.model.commands import Bind, Create, Notify
 from moorage.model.effort import Effort
 from moorage.model.events import Outcome, Result
 from moorage.scheduler.binding import Binder
-from moorage.scheduler.books import Books
+from moorage.scheduler.books import Books, Changes
+from moorage.scheduler.chronicle import Chronicle
 from moorage.scheduler.conditions import Conditions
 from moorage.scheduler.demand import Demand
+from moorage.scheduler.eventlog import EventLog
 from moorage.scheduler.fit.finder import NodeFinder
 from moorage.scheduler.gangs.gang import app_of_key
 from moorage.scheduler.gangs.recording import Recording
@@ -23,6 +25,7 @@ from moorage.scheduler.reasons import Reasons
 from moorage.scheduler.reservations.reserver import Reserver
 from moorage.scheduler.reservations.table import Reservations
 from moorage.scheduler.stamps import Stamp
+from moorage.scheduler.stats import Stats, Stopwatch
 from moorage.scheduler.tasks import Task
 from moorage.scheduler.upkeep import Upkeep
 from moorage.scheduler.waiters import Waiter
@@ -30,10 +33,13 @@ from moorage.scheduler.writes import Chore, Writes
 
 
 class Cycle:
-    def __init__(self, notices: list[Notify]) -> None:
+    def __init__(self, notices: list[Notify], stopwatch: Stopwatch) -> None:
         self.books = books = Books(self._posted)
         self.finder = finder = NodeFinder(books.nodes, books.judge)
-        self.history = History(books)
+        self.log, self.stats = EventLog(), Stats(stopwatch)
+        self.history = History(books, self.log, self.stats)
+        self.chronicle = Chronicle(books, self.history, self.log, self.stats)
+        books.witness = self.chronicle.charged
         self.writes = Writes()
         self.binder = Binder(books, self.writes, notices)
         self._preparer = Preparer(books, finder, self.binder, self.writes)
@@ -80,6 +86,7 @@ class Cycle:
         # What the last two stages decided is for the earlier ones to act on.
         self._again = self._again or self._stirred or not self.books.settled
         if self.books.settled:
+            self.chronicle.follow_queues()
             self.history.update(effort.now)
 
     def next_wakeup(self) -> float | None:
@@ -117,6 +124,7 @@ class Cycle:
         self.writes.answered(outcome, task.pod if task else None)
         if task is not None and isinstance(outcome.command, Bind) and outcome.result is Result.SUCCEEDED:
             self.books.gangs.landed(task)
+            self.chronicle.bound(outcome.command, task.pod)
         self.binder.answered(outcome, task, now)
         if task is not None and task.flight is not None and task.flight.preparing:
             self._preparer.follow(task.pod.uid, now)
@@ -154,13 +162,15 @@ class Cycle:
                 return True
             if effort.budget <= 0 or not effort.step():
                 break
+            began = self.stats.stopwatch()
             self._try(batch, effort)
+            self.stats.tries.add(self.stats.stopwatch() - began)
         return False
 
     def _try(self, batch: Batch, effort: Effort) -> None:
         blocker = self.line.quota_blocker(batch)
         effort.steps -= batch.ask.needs.effort * (blocker is None)
-        plan = None if blocker else self.finder.place(batch.ask.needs, self.reservations.room(batch.standing))
+        plan = None if blocker else self._find_nodes(batch)
         if plan is None:
             self.line.sleep(batch, blocker or NODES)
             self._stirred = True
@@ -172,6 +182,15 @@ class Cycle:
         if self.line.has_sleepers:
             self._reserver.placed(batch, plan[0])
         self._launch(waiter, plan, effort)
+
+    def _find_nodes(self, batch: Batch) -> list[str] | None:
+        began = self.stats.stopwatch()
+        plan = self.finder.place(batch.ask.needs, self.reservations.room(batch.standing))
+        seconds = self.stats.stopwatch() - began
+        self.stats.node_searches.add(seconds)
+        if plan is not None:
+            self.stats.node_finds.add(seconds)
+        return plan
 
     def _launch(self, waiter: Waiter, plan: list[str], effort: Effort) -> None:
         if task := self.books.tasks.get(waiter.key):
@@ -213,12 +232,15 @@ class Cycle:
             if stirred and has_work:
                 sweep.at(now)
             if sweep.due(now) and books.settled:
+                began = self.stats.stopwatch()
                 sweep.run(Effort(now, 0, steps), self._settle)
+                if sweep is self.preemptor.sweep:
+                    self.stats.victim_searches.add(self.stats.stopwatch() - began)
                 self._again = self._again or bool(self._claims.due)
 
     def _settle(self, effort: Effort) -> bool:
         """Bring the books up to date, and pass on what changed to those who wait for it."""
-        books, line, demand = self.books, self.line, self.demand
+        books, line = self.books, self.line
         while not books.settled or (self._seating.deadlines and self._seating.time_out(effort.now)):
             if not books.settle(effort):
                 return False
@@ -230,6 +252,9 @@ class Cycle:
         while self.reservations.changed:
             reservation = self.reservations.changed.pop()
             eased += reservation.plan
+            self.chronicle.reserved(
+                reservation.waiter.key, self.reservations.by_key.get(reservation.waiter.key)
+            )
             changes.payers[reservation.waiter.home.stamp] = self._stirred = True
             self._enlist(reservation.waiter.key, books.waiter(reservation.waiter.key))
         if eased and line.waits_for_nodes:
@@ -239,17 +264,26 @@ class Cycle:
         for node in changes.reshaped:
             self._preparer.node_changed(node)
         self._stirred = self._stirred or bool(changes.reshaped) or changes.supplied
+        if changes.payers or changes.apps:
+            self._rerank(changes)
+        return True
+
+    def _rerank(self, changes: Changes) -> None:
+        stats = self.stats
+        began = stats.stopwatch()
         for payer, freed in changes.payers.items():
             self._payer_changed(payer, freed)
             changes.apps[payer.app] = None
+        midway = stats.stopwatch()
         for key in changes.apps:
             self.history.touch(key)
             self.preemptor.census.touch_app(key)
-            app = books.apps.by_key.get(key)
+            app = self.books.apps.by_key.get(key)
             if app is not None and app.home is not None:
-                line.rerank_app(app.home)
-                demand.line.rerank_app(app.home)
-        return True
+                self.line.rerank_app(app.home)
+                self.demand.line.rerank_app(app.home)
+        stats.queue_rankings.add(midway - began)
+        stats.app_rankings.add(stats.stopwatch() - midway)
 
     def _payer_changed(self, payer: Stamp, freed: bool) -> None:
         if freed:

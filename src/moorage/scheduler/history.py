@@ -1,20 +1,45 @@
 """What has happened to applications, for display only. No decision reads it, and a restart forgets it."""
 
-from collections import Counter, OrderedDict, deque
+from collections import OrderedDict, deque
 
 from moorage.scheduler.books import Books
+from moorage.scheduler.eventlog import Entry, EventLog, What
 from moorage.scheduler.gangs.record import State
-from moorage.scheduler.ledger import app_key
+from moorage.scheduler.ledger import Charge, Tenure, app_key
+from moorage.scheduler.pods import PodFacts
 from moorage.scheduler.refusals import Unplaceable
-from moorage.scheduler.resources import Amounts
+from moorage.scheduler.resources import Amounts, adjust
+from moorage.scheduler.stats import Stats
 
 COMPLETING_SECONDS = 30.0
 _KEPT_APPLICATIONS = 10_000
 _KEPT_STATES = 20
+_ENTERED = {
+    "New": What.APP_NEW,
+    "Accepted": What.APP_ACCEPTED,
+    "Rejected": What.APP_REJECTED,
+    "Running": What.APP_RUNNING,
+    "Completing": What.APP_COMPLETING,
+    "Completed": What.APP_COMPLETED,
+    "Failing": What.APP_FAILING,
+    "Failed": What.APP_FAILED,
+}
 
 
 class AppRecord:
-    __slots__ = ("groups", "key", "most_used", "queue", "rejection", "started", "states", "submitted", "user")
+    __slots__ = (
+        "groups",
+        "key",
+        "links",
+        "most_used",
+        "queue",
+        "rejection",
+        "spent",
+        "started",
+        "states",
+        "submitted",
+        "user",
+    )
 
     def __init__(self, key: str, now: float) -> None:
         self.key = key
@@ -24,6 +49,10 @@ class AppRecord:
         self.started: float | None = None
         self.most_used: Amounts = {}
         self.states = [(now, "New")]
+        # The queue and the group that the event log has it in.
+        self.links = "", ""
+        # Resource-seconds of the pods that have ended, by whether they were preempted and by instance type.
+        self.spent: dict[tuple[bool, str], Amounts] = {}
 
     @property
     def state(self) -> str:
@@ -37,25 +66,36 @@ class AppRecord:
 
 
 class History:
-    def __init__(self, books: Books) -> None:
+    def __init__(self, books: Books, log: EventLog, stats: Stats) -> None:
         self._books = books
+        self._log = log
+        self._stats = stats
         self.live: dict[str, AppRecord] = {}
         self.completing: OrderedDict[str, AppRecord] = OrderedDict()
         self.ended: deque[AppRecord] = deque(maxlen=_KEPT_APPLICATIONS)
-        self.entered: Counter[str] = Counter()
         self._changed: dict[str, None] = {}
 
     def touch(self, key: str) -> None:
         self._changed[key] = None
 
+    def open(self, key: str, now: float) -> None:
+        """Record a newly defined application at once, so that its events come before those of its pods."""
+        if key not in self.live and key in self._books.apps.by_key:
+            self._complete(now)
+            self._describe(key, now)
+            self.touch(key)
+
+    def ran(self, key: str, pod: PodFacts, charge: Charge, now: float) -> None:
+        """Count a bound pod that has ended."""
+        if record := self.live.get(key):
+            node, label = self._books.nodes.facts.get(charge.node), self._books.settings.instance_type_label
+            kind = charge.tenure is Tenure.EVICTED, (node.labels.get(label) if node else "") or "UNKNOWN"
+            seconds = max(0, int(now) - max(pod.bound_at, pod.created))
+            adjust(record.spent.setdefault(kind, {}), charge.resources, seconds)
+
     def update(self, now: float) -> None:
         """Call this with the books settled."""
-        while self.completing:
-            record = next(iter(self.completing.values()))
-            if record.states_at(now) is record.states:
-                break
-            record.states = record.states_at(now)
-            self.ended.append(self.completing.pop(record.key))
+        self._complete(now)
         changed, self._changed = self._changed, {}
         for key in changed:
             if key in self._books.apps.by_key:
@@ -63,16 +103,33 @@ class History:
             elif key in self.live:
                 self._close(self.live.pop(key), now)
 
+    def _complete(self, now: float) -> None:
+        while self.completing:
+            record = next(iter(self.completing.values()))
+            since, state = record.states_at(now)[-1]
+            if state == record.state:
+                break
+            self._enter(record, state, since)
+            self._end(self.completing.pop(record.key), since)
+
+    def _admit(self, key: str, now: float) -> AppRecord:
+        self._stats.submissions["new"] += 1
+        self._log.add(Entry(now, What.APP_ADDED, key))
+        return AppRecord(key, now)
+
     def _describe(self, key: str, now: float) -> None:
         books = self._books
         app = books.apps.by_key[key]
-        record = self.live[key] = self.live.get(key) or self.completing.pop(key, None) or AppRecord(key, now)
+        record = self.live[key] = (
+            self.live.get(key) or self.completing.pop(key, None) or self._admit(key, now)
+        )
         oldest = books.tasks[app.pods.first()].pod
         assert oldest.submission is not None
         record.submitted, record.groups = oldest.created, oldest.submission.groups
         record.user = app.home.stamp.user if app.home else oldest.submission.user
         record.queue = app.home.stamp.queue if app.home else oldest.submission.queue
         record.rejection = app.refusal.message() if isinstance(app.refusal, Unplaceable) else ""
+        self._link(record, (record.queue, app.home.stamp.group) if app.home else ("", ""), now)
         if app.home is None:
             self._enter(record, "Rejected" if record.rejection else "New", now)
             return
@@ -94,13 +151,35 @@ class History:
     def _close(self, record: AppRecord, now: float) -> None:
         if record.state == "Failing":
             self._enter(record, "Failed", now)
-        if record.state in ("Rejected", "Failed"):
-            self.ended.append(record)
-        elif record.state != "New":
+        if record.state in ("New", "Rejected", "Failed"):
+            self._end(record, now)
+        else:
             self._enter(record, "Completing", now)
             self.completing[record.key] = record
 
+    def _end(self, record: AppRecord, now: float) -> None:
+        self._link(record, ("", ""), now)
+        self._log.add(Entry(now, What.APP_REMOVED, record.key))
+        if record.state != "New":
+            self.ended.append(record)
+            self._stats.ended[record.state] += 1
+            if counts := self._stats.queues.get(record.queue):
+                counts.ended[record.state] += 1
+
     def _enter(self, record: AppRecord, state: str, now: float) -> None:
-        if state != record.state:
-            record.states = [*record.states[1 - _KEPT_STATES :], (now, state)]
-            self.entered[state] += 1
+        if state == record.state:
+            return
+        if state == "Rejected" or (state == "Accepted" and record.state != "Failing"):
+            self._stats.submissions[state.lower()] += 1
+        record.states = [*record.states[1 - _KEPT_STATES :], (now, state)]
+        self._log.add(Entry(now, _ENTERED[state], record.key, message=record.rejection))
+
+    def _link(self, record: AppRecord, links: tuple[str, str], now: float) -> None:
+        if links == record.links:
+            return
+        changes = (What.QUEUE_APP_REMOVED, What.QUEUE_APP_ADDED), (What.GROUP_UNLINKED, What.GROUP_LINKED)
+        for old, new, whats in zip(record.links, links, changes, strict=True):
+            for name, what in zip((old, new), whats, strict=True):
+                if name and old != new:
+                    self._log.add(Entry(now, what, name, record.key))
+        record.links = links

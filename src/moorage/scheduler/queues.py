@@ -74,6 +74,8 @@ class QueueTree:
         self.by_path = {ROOT: self.root}
         # Counts changes to the limits or properties of queues with pods in line.
         self.version = 0
+        # The paths that may have come, gone or changed, until the chronicle has seen them.
+        self.changed: dict[str, None] = {}
         self.configure(partition)
 
     def configure(self, partition: Partition) -> None:
@@ -141,6 +143,7 @@ class QueueTree:
 
     def resolve(self, queue: Queue) -> None:
         """Work out a queue's limits and properties from the file and the namespaces as they stand now."""
+        self.changed[queue.path] = None
         config = self.partition.queues.get(queue.path) or self._dynamic_config(queue)
         if config != queue.config:
             queue.config = config
@@ -177,6 +180,7 @@ class QueueTree:
             if needed or each.parent is None or self.by_path.get(each.path) is not each:
                 return
             del self.by_path[each.path], each.parent.children[each.path]
+            self.changed[each.path] = None
 
 
 def _overridden(template: Quota, annotated: list[Quota]) -> Quota:

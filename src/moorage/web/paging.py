@@ -40,8 +40,8 @@ def paging_of(query: Mapping[str, str], fields: Collection[str], default_sort: s
         words=words_of(query),
         sort=field,
         descending=field != sort,
-        offset=_whole_number(query, "offset", 0, least=0, most=MAX_OFFSET),
-        limit=_whole_number(query, "limit", DEFAULT_LIMIT, least=1, most=MAX_LIMIT),
+        offset=whole_number(query, "offset", 0, least=0, most=MAX_OFFSET),
+        limit=whole_number(query, "limit", DEFAULT_LIMIT, least=1, most=MAX_LIMIT),
     )
 
 
@@ -91,7 +91,7 @@ def matches(words: Iterable[str], text: str) -> bool:
     return all(word in folded for word in words)
 
 
-def _whole_number(query: Mapping[str, str], name: str, default: int, *, least: int, most: int) -> int:
+def whole_number(query: Mapping[str, str], name: str, default: int, *, least: int, most: int) -> int:
     text = query.get(name)
     if text is None:
         return default

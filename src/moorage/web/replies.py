@@ -11,7 +11,7 @@ from aiohttp.typedefs import Handler
 
 from moorage.web.slices import in_slices, pieces
 
-_HEADERS = {
+JSON_HEADERS = {
     "Content-Type": "application/json; charset=UTF-8",
     "Access-Control-Allow-Origin": "*",
     "X-Content-Type-Options": "nosniff",
@@ -32,12 +32,20 @@ class ReplyError(Exception):
         self.status = status
 
 
+def require_caught_up(caught_up: bool) -> None:
+    """Half-read books would look like drift."""
+    if not caught_up:
+        raise ReplyError(503, "The scheduler is still reading the cluster")
+
+
 def json_reply(value: object, status: int = 200) -> web.Response:
-    return web.Response(body=msgspec.json.encode(value), status=status, headers=_HEADERS)
+    return web.Response(body=msgspec.json.encode(value), status=status, headers=JSON_HEADERS)
 
 
 def text_reply(text: str, media: str = "text/plain") -> web.Response:
-    return web.Response(body=text.encode(), headers=_HEADERS | {"Content-Type": f"{media}; charset=UTF-8"})
+    return web.Response(
+        body=text.encode(), headers=JSON_HEADERS | {"Content-Type": f"{media}; charset=UTF-8"}
+    )
 
 
 def error_reply(status: int, message: str) -> web.Response:
@@ -46,7 +54,7 @@ def error_reply(status: int, message: str) -> web.Response:
 
 async def json_stream(request: web.Request, value: object) -> web.StreamResponse:
     """Send a long value in slices, between which scheduling goes on."""
-    response = web.StreamResponse(headers=_HEADERS)
+    response = web.StreamResponse(headers=JSON_HEADERS)
     if request.method == "HEAD":
         return response
     _compress(request, response)

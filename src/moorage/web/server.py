@@ -2,8 +2,8 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import asynccontextmanager, closing
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from contextlib import asynccontextmanager, closing, contextmanager
 from typing import NamedTuple
 
 from aiohttp import web
@@ -12,6 +12,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from prometheus_client.registry import Collector
 
 from moorage.runtime.runner import Runner
+from moorage.web.dashboard.site import site_routes
 from moorage.web.doorman import DOORMAN, IDLE_SECONDS, MAX_HEADERS, MAX_LINE_BYTES, Doorman
 from moorage.web.openapi import description
 from moorage.web.registry import registry_of
@@ -20,6 +21,7 @@ from moorage.web.replies import errors_as_json, gzip_on_request, json_reply
 log = logging.getLogger(__name__)
 # A malformed request gets its 400. Logging it too would let any caller fill the log with tracebacks.
 log.addFilter(lambda record: not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError)))
+_ENDLESS = web.AppKey("endless", set[asyncio.Task[object]])
 
 
 class Face(NamedTuple):
@@ -38,8 +40,11 @@ def build_app(runner: Runner, faces: Sequence[Face]) -> web.Application:
     async def healthz(request: web.Request) -> web.Response:
         return _probe(runner.healthy, "the scheduling loop is stuck")
 
+    def ready() -> bool:
+        return runner.ready and all(face.caught_up() for face in faces)
+
     async def readyz(request: web.Request) -> web.Response:
-        return _probe(runner.ready and all(face.caught_up() for face in faces), "still reading the cluster")
+        return _probe(ready(), "still reading the cluster")
 
     async def metrics(request: web.Request) -> web.Response:
         return web.Response(body=generate_latest(registry), headers={"Content-Type": CONTENT_TYPE_LATEST})
@@ -50,12 +55,15 @@ def build_app(runner: Runner, faces: Sequence[Face]) -> web.Application:
     doorman = Doorman()
     app = web.Application(middlewares=[doorman.admit, gzip_on_request, errors_as_json])
     app[DOORMAN] = doorman
+    app[_ENDLESS] = set()
+    app.on_shutdown.append(_end_the_endless)
     app.add_routes(
         [
             web.get("/healthz", healthz),
             web.get("/readyz", readyz),
             web.get("/metrics", metrics),
             web.get("/openapi.json", openapi),
+            *site_routes(runner, ready),
             *(web.get(path, metrics) for face in faces for path in face.metrics_paths),
             *(route for face in faces for route in face.routes),
         ]
@@ -71,6 +79,8 @@ async def serving(app: web.Application, host: str, port: int) -> AsyncIterator[i
         logger=log,
         access_log=None,
         shutdown_timeout=1,
+        # Otherwise a quiet stream would never learn that its client has gone.
+        handler_cancellation=True,
         keepalive_timeout=IDLE_SECONDS,
         max_headers=MAX_HEADERS,
         max_line_size=MAX_LINE_BYTES,
@@ -84,6 +94,23 @@ async def serving(app: web.Application, host: str, port: int) -> AsyncIterator[i
             yield listener.sockets[0].getsockname()[1]
     finally:
         await server.cleanup()
+
+
+@contextmanager
+def end_at_shutdown(request: web.Request) -> Iterator[None]:
+    """Mark a reply that has no end of its own, so that shutdown does not wait for it."""
+    task, tasks = asyncio.current_task(), request.app[_ENDLESS]
+    assert task is not None
+    tasks.add(task)
+    try:
+        yield
+    finally:
+        tasks.remove(task)
+
+
+async def _end_the_endless(app: web.Application) -> None:
+    for task in app[_ENDLESS]:
+        task.cancel()
 
 
 def _probe(ok: bool, problem: str) -> web.Response:

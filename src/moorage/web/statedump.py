@@ -2,7 +2,6 @@
 
 import logging
 import platform
-import time
 from collections.abc import Callable, Iterator
 from importlib.metadata import version
 
@@ -12,7 +11,9 @@ from moorage.scheduler.books import Books
 from moorage.scheduler.controller import Scheduler
 from moorage.scheduler.nodes import NodeFacts
 from moorage.scheduler.pods import PodFacts
+from moorage.scheduler.writes import timestamp
 from moorage.web.config import config_view, placement_rules
+from moorage.web.history import count_history
 from moorage.web.slices import Members, at_once
 from moorage.web.usage import usage
 from moorage.web.views import PARTITION, Views, some
@@ -30,27 +31,35 @@ def sliced_dump(
     scheduler: Scheduler, views: Views, clock: Callable[[], float], config: Json | None = None
 ) -> Members:
     """`config` is its view, if the caller has it ready."""
-    return Members(_parts(scheduler.books, views, clock, config))
+    return Members(_parts(scheduler, views, clock, config))
 
 
 def _parts(
-    books: Books, views: Views, clock: Callable[[], float], config: Json | None
+    scheduler: Scheduler, views: Views, clock: Callable[[], float], config: Json | None
 ) -> Iterator[tuple[str, object]]:
     """Each part is read when its turn comes. The totals follow the allocations as closely as they can."""
+    books = scheduler.books
     yield "timestamp", int(clock() * 10**9)
     yield "partitions", [views.partition(clock())]
     yield "applications", (views.application(record, clock()) for record in views.all_records())
+    yield from some(appHistory=count_history(scheduler.timeline, "applications", clock())).items()
     yield "nodes", iter([{"partitionName": PARTITION, "nodesInfo": views.nodes()}])
     yield "clusterInfo", [cluster_info(books, views.started)]
+    yield from some(containerHistory=count_history(scheduler.timeline, "containers", clock())).items()
     yield "queues", [views.queue(books.queues.root, subtree=True, partition=PARTITION)]
     text = books.config.text if books.config else ""
     usages = {"users": usage(books, "user"), "groups": usage(books, "group")}
     yield "moorage", usages | {"queueFile": text, "reservations": views.reservations()}
-    yield "rmDiagnostics", {"cache": Members(_cache(books))}
+    yield "rmDiagnostics", {"cache": Members(_cache(scheduler))}
     level = logging.getLevelName(logging.getLogger("moorage").getEffectiveLevel())
     yield "logLevel", level.lower().replace("warning", "warn")
     yield "config", config or config_view(books.config)
     yield "placementRules", [{"partition": PARTITION, "rules": placement_rules(books.queues.partition)}]
+    streams = [
+        {"Name": follower.host, "CreatedAt": timestamp(follower.since)}
+        for follower in scheduler.cycle.log.followers
+    ]
+    yield from some(eventStreams=streams).items()
 
 
 def cluster_info(books: Books, started: float) -> Json:
@@ -68,13 +77,18 @@ def cluster_info(books: Books, started: float) -> Json:
     }
 
 
-def _cache(books: Books) -> Iterator[tuple[str, object]]:
+def _cache(scheduler: Scheduler) -> Iterator[tuple[str, object]]:
     """The objects as the scheduler keeps them, which is without containers, commands or environment."""
+    books, classes = scheduler.books, dict(scheduler.priority_classes)
     nodes, pods = list(books.nodes.facts.values()), [task.pod for task in books.tasks.values()]
     assigned = sum(1 for pod in pods if pod.node)
-    yield "statistics", {"nodes": len(nodes), "pods": len(pods), "podsAssigned": assigned}
+    yield (
+        "statistics",
+        {"nodes": len(nodes), "pods": len(pods), "podsAssigned": assigned, "priorityClasses": len(classes)},
+    )
     yield "nodes", Members((node.name, _cached_node(node)) for node in nodes)
     yield "pods", Members((f"{pod.namespace}/{pod.name}", _cached_pod(pod)) for pod in pods)
+    yield "priorityClasses", {name: _cached_class(name, *facts) for name, facts in classes.items()}
     states = ((f"{pod.namespace}/{pod.name}", some(assignedNode=pod.node, uid=pod.uid)) for pod in pods)
     yield "schedulingState", Members(states)
 
@@ -93,12 +107,16 @@ def _cached_node(node: NodeFacts) -> Json:
     )
 
 
+def _cached_class(name: str, value: int, policy: str, default: bool) -> Json:
+    return {"name": name, "value": value} | some(preemptionPolicy=policy, globalDefault=default)
+
+
 def _cached_pod(pod: PodFacts) -> Json:
     return {"priority": pod.priority} | some(
         namespace=pod.namespace,
         name=pod.name,
         uid=pod.uid,
-        creationTimestamp=time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(pod.created)),
+        creationTimestamp=timestamp(pod.created),
         labels=dict(pod.labels),
         nodeName=pod.node,
     )

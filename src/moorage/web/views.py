@@ -51,7 +51,7 @@ class Views:
                 applications={**states, "total": states.total()},
                 totalContainers=used.get("pods"),
                 state="Active",
-                lastStateTransitionTime=_nanoseconds(self.started),
+                lastStateTransitionTime=nanoseconds(self.started),
             ),
         }
 
@@ -164,22 +164,22 @@ class Views:
             "queueName": record.queue,
             "applicationState": state,
             "startTime": _NOT_STARTED if record.started is None else int(record.started * 1000),
-            "resourceHistory": {},
+            "resourceHistory": _resource_history(record),
             **some(
                 usedResource=used,
                 heldResource=held,
                 **(self._asides(record.key) if live else {}),
                 maxUsedResource=record.most_used,
                 pendingResource=dict(account.pending),
-                submissionTime=_nanoseconds(record.submitted),
-                finishedTime=state.lower() not in ACTIVE_STATES and _nanoseconds(since),
+                submissionTime=nanoseconds(record.submitted),
+                finishedTime=state.lower() not in ACTIVE_STATES and nanoseconds(since),
                 requests=requests if large else list(requests),
                 allocations=allocations if large else list(allocations),
                 user=record.user,
                 groups=record.groups,
                 rejectedMessage=record.rejection,
                 stateLog=[
-                    {"time": _nanoseconds(time), "applicationState": name}
+                    {"time": nanoseconds(time), "applicationState": name}
                     for time, name in states
                     if name != "New"
                 ],
@@ -210,7 +210,7 @@ class Views:
     def _ask(self, task: Task, charge: Charge, now: float) -> Json:
         # Between two slices of work, the parts of a reason may not agree yet.
         refusal = self._cycle.reasons.refusal(task) if self._books.settled else None
-        log = refusal and [{"message": refusal.message(), "lastOccurrence": _nanoseconds(now), "count": 1}]
+        log = refusal and [{"message": refusal.message(), "lastOccurrence": nanoseconds(now), "count": 1}]
         return self._pod(task, charge) | some(
             requiredNodeId=task.pod.required_node,
             allocationLog=log,
@@ -222,8 +222,8 @@ class Views:
         pod = task.pod
         placed = max(pod.bound_at, pod.created)
         return self._pod(task, charge) | some(
-            allocationTime=_nanoseconds(placed),
-            allocationDelay=_nanoseconds(placed - pod.created),
+            allocationTime=nanoseconds(placed),
+            allocationDelay=nanoseconds(placed - pod.created),
             nodeId=charge.node,
             preempted=charge.tenure is Tenure.EVICTED,
             inFlight=charge.stage is Stage.IN_FLIGHT,
@@ -234,7 +234,7 @@ class Views:
         pod, app = task.pod, self._books.app_of(task)
         labels = {f"kubernetes.io/label/{key}": value for key, value in pod.labels}
         return _entry(task, charge, labels) | some(
-            requestTime=_nanoseconds(pod.created),
+            requestTime=nanoseconds(pod.created),
             applicationId=app and app.id,
             taskGroupName=pod.gang and pod.gang.group,
             originator=app and app.pods.first() == pod.uid,
@@ -279,8 +279,17 @@ def _entry(task: Task, charge: Charge, tags: dict[str, str]) -> Json:
 def _foreign(task: Task, charge: Charge) -> Json:
     static = task.pod.owner_kind == "Node"
     return _entry(task, charge, {"foreign": "static" if static else "default"}) | some(
-        allocationTime=_nanoseconds(task.pod.created), nodeId=charge.node, preemptable=not static
+        allocationTime=nanoseconds(task.pod.created), nodeId=charge.node, preemptable=not static
     )
+
+
+def _resource_history(record: AppRecord) -> Json:
+    history: Json = {}
+    for (preempted, instance_type), amounts in record.spent.items():
+        history.setdefault("preemptedResource" if preempted else "resourceUsage", {})[instance_type] = dict(
+            amounts
+        )
+    return history
 
 
 def _template(template: Template) -> Json:
@@ -302,7 +311,7 @@ def _percent(used: Amounts, whole: Amounts) -> Amounts:
     }
 
 
-def _nanoseconds(seconds: float) -> int:
+def nanoseconds(seconds: float) -> int:
     return int(seconds * _NANOSECONDS)
 
 

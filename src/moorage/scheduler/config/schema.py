@@ -113,6 +113,12 @@ class Settings(Struct, frozen=True):
     placeholder_user: int = 0
     placeholder_group: int = 0
     placeholder_fs_group: int = 0
+    instance_type_label: str = "node.kubernetes.io/instance-type"
+    event_tracking: bool = True
+    event_capacity: int = 100_000
+    event_batch_size: int = 10_000
+    event_streams: int = 100
+    event_streams_per_host: int = 15
 
 
 class Config(Struct, frozen=True):

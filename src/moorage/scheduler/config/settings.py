@@ -1,6 +1,7 @@
 """The ConfigMap keys other than the queue file."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from msgspec import Struct
@@ -24,6 +25,8 @@ class _Key(Struct, frozen=True):
     lenient: bool = False
 
 
+_parse_size = partial(parse_integer, low=1, high=10_000_000)
+_parse_count = partial(parse_integer, low=0)
 _KEYS = {
     "service.clusterId": _Key(str, "cluster_id", needs_restart=True),
     POLICY_GROUP: _Key(str, "policy_group", needs_restart=True),
@@ -46,12 +49,19 @@ _KEYS = {
     "service.placeholderRunAsUser": _Key(parse_integer, "placeholder_user"),
     "service.placeholderRunAsGroup": _Key(parse_integer, "placeholder_group"),
     "service.placeholderFsGroup": _Key(parse_integer, "placeholder_fs_group"),
-    "service.nodeInstanceTypeNodeLabelKey": _Key(str),
-    "service.instanceTypeNodeLabelKey": _Key(str),
+    "service.nodeInstanceTypeNodeLabelKey": _Key(str, "instance_type_label"),
+    "service.instanceTypeNodeLabelKey": _Key(str, "instance_type_label"),
+    "event.trackingEnabled": _Key(parse_boolean, "event_tracking", lenient=True),
+    "event.ringBufferCapacity": _Key(_parse_size, "event_capacity", lenient=True),
+    "event.ringbufferCapacity": _Key(_parse_size, "event_capacity", lenient=True),
+    "event.RESTResponseSize": _Key(_parse_size, "event_batch_size", lenient=True),
+    "event.maxStreams": _Key(_parse_count, "event_streams", lenient=True),
+    "event.maxStreamsPerHost": _Key(_parse_count, "event_streams_per_host", lenient=True),
+    "event.requestCapacity": _Key(_parse_count, lenient=True),
 }
 SETTING_NAMES = frozenset(_KEYS)
 # Every key with one of these prefixes is listed above, so any other is a slip.
-_COMPLETE_PREFIXES = ("service.", "kubernetes.", "health.", "moorage.")
+_COMPLETE_PREFIXES = ("service.", "kubernetes.", "health.", "event.", "moorage.")
 
 
 class SettingsReport(Struct, frozen=True):
