@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -14,6 +15,8 @@ from tests.web.recordings import (
     without,
 )
 
+_IS_THEIRS = re.compile(r"(# TYPE )?yunikorn_(?!runtime_go)").match
+
 
 @pytest.fixture
 def site(data, serve):
@@ -24,6 +27,16 @@ def site(data, serve):
     for name, value in (("system-cluster-critical", 2000000000), ("system-node-critical", 2000001000)):
         fields = {"metadata": {"name": name}, "value": value, "preemptionPolicy": "PreemptLowerPriority"}
         cluster.store.create({"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", **fields})
+    return serve(cluster.run())
+
+
+@pytest.fixture
+def fresh(data, serve):
+    """The same cluster, with the pods placed by us."""
+    text, objects = healthy_cluster(data)
+    cluster = Cluster(nodes=[], text=text).run()
+    for obj in as_submitted(objects):
+        cluster.store.create(obj)
     return serve(cluster.run())
 
 
@@ -39,13 +52,30 @@ def test_the_queue_and_node_metrics_have_yunikorns_labels_and_values(site, data)
     ours = samples(site.request("/ws/v1/metrics").text)
 
     def nonzero(found):
-        gauges = ("yunikorn_queue_resource", "yunikorn_scheduler_node")
-        return {key: value for key, value in found.items() if key[0] in gauges and value}
+        gauges = ("yunikorn_queue_resource", "yunikorn_scheduler_node", "_node_usage_total")
+        return {key: value for key, value in found.items() if key[0].endswith(gauges) and value}
 
     assert nonzero(ours) == nonzero(theirs) != {}
-    served = {key[0] for key in ours if key[0].startswith("yunikorn_")}
-    assert served <= {key[0] for key in theirs}
-    assert {key for key in theirs if key[0] in served} <= set(ours)
+
+
+def test_every_series_of_yunikorns_is_served_with_its_type_and_counts(data, fresh):
+    texts = fresh.request("/ws/v1/metrics").text, (data / "yunikorn-1.9" / "rest" / "metrics.txt").read_text()
+    # Line by line, since a parser would mend names and bounds. Only the order of labels may differ.
+    texts = (re.sub(r'(level="\w+"),(le="[^"]+")', r"\2,\1", text) for text in texts)
+    ours, theirs = (
+        dict(line.rsplit(" ", 1) for line in text.splitlines() if _IS_THEIRS(line)) for text in texts
+    )
+
+    assert theirs.keys() <= ours.keys()
+    assert {key: value for key, value in ours.items() if key.startswith("#") and key not in theirs} == {
+        f"# TYPE yunikorn_root_{path}_queue_container": "counter"
+        for path in ("adhoc", "default", "etl_daily")
+    }
+    for key, value in theirs.items():
+        if key.startswith("#"):
+            assert ours[key] == value
+        elif "_milliseconds" not in key and "_node_usage" not in key:
+            assert float(ours[key]) == float(value), key
 
 
 @pytest.mark.parametrize("route", ["history/apps", "history/containers"])
@@ -53,12 +83,8 @@ def test_history_is_empty_in_the_first_minute(site, data, route):
     assert site.get(f"/ws/v1/{route}") == recorded(data, route)
 
 
-def test_the_events_of_a_fresh_start_are_yunikorns(data, serve):
-    text, objects = healthy_cluster(data)
-    cluster = Cluster(nodes=[], text=text).run()
-    for obj in as_submitted(objects):
-        cluster.store.create(obj)
-    ours, theirs = serve(cluster.run()).get("/ws/v1/events/batch"), recorded(data, "events/batch")
+def test_the_events_of_a_fresh_start_are_yunikorns(data, fresh):
+    ours, theirs = fresh.get("/ws/v1/events/batch"), recorded(data, "events/batch")
 
     assert comparable_events(ours.pop("EventRecords")) == comparable_events(theirs.pop("EventRecords"))
     assert {key: type(value) for key, value in ours.items()} == {

@@ -18,6 +18,10 @@ class Mirror:
     def __len__(self) -> int:
         return len(self._known)
 
+    def version_of(self, namespace: str, name: str) -> str | None:
+        known = self._known.get(f"{namespace}/{name}")
+        return known[1] if known else None
+
     def upsert(self, obj: Object) -> list[Event]:
         """Take one object from a list page or the stream."""
         meta = obj.metadata

@@ -4,6 +4,8 @@ from collections import Counter
 
 from msgspec import Struct, field
 
+from moorage.runtime.lag import Lag
+
 
 class Counters(Struct):
     # By kind. A watch's first list is not a relist.
@@ -11,5 +13,7 @@ class Counters(Struct):
     unreadable: Counter[str] = field(default_factory=Counter)
     # By command and result, such as ("bind", "succeeded").
     outcomes: Counter[tuple[str, str]] = field(default_factory=Counter)
+    # By kind, of which there may be several watches.
+    lags: dict[str, list[Lag]] = field(default_factory=dict)
     events_sent: int = 0
     events_shed: int = 0

@@ -14,6 +14,7 @@ from moorage.model.objects import Object
 from moorage.runtime.client import ApiClient, ApiError, NotSentError, StatusError
 from moorage.runtime.counters import Counters
 from moorage.runtime.decoding import Reader, Unreadable
+from moorage.runtime.lag import Lag
 from moorage.runtime.logs import MergedLog
 from moorage.runtime.tuning import Backoff, Tuning
 
@@ -41,6 +42,8 @@ class Watcher:
         self._warnings = warnings
         self._counters = counters
         self._mirror = Mirror(watch)
+        self._lag = Lag(self._mirror, time.monotonic())
+        counters.lags.setdefault(watch.kind.name, []).append(self._lag)
         self._reader = Reader(watch.kind.struct)
         self._path = watch.kind.path(watch.namespace)
         selectors = {"labelSelector": watch.label_selector, "fieldSelector": watch.field_selector}
@@ -54,6 +57,10 @@ class Watcher:
         # What the last warning was about.
         self.last_failure: ApiError | None = None
 
+    @property
+    def failing(self) -> bool:
+        return self._failing and not self._absent
+
     async def run(self) -> None:
         backoff = Backoff(self._tuning)
         while True:
@@ -63,11 +70,14 @@ class Watcher:
                 if not self._version:
                     await self._list()
                 if self._absent:
+                    self._lag.mended()
                     await asyncio.sleep(self._tuning.absent_seconds)
                     continue
                 opened = time.monotonic()
                 await self._follow()
+                self._lag.broke(time.monotonic())
             except ApiError as error:
+                self._lag.broke(time.monotonic())
                 self._recover(error, "watch" if opened else "list")
                 retry_after = error.retry_after
             if opened and not self._failing and time.monotonic() - opened >= _SOUND_STREAM_SECONDS:
@@ -121,6 +131,7 @@ class Watcher:
         }
         async with aclosing(self._client.stream(self._path, query)) as stream:
             async for lines in stream:
+                self._lag.mended()
                 if self._failing:
                     self._failing = False
                     log.info("watching %s again", self.name)

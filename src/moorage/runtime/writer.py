@@ -62,6 +62,8 @@ class Writer:
         request, answer = self._in_flight.pop(task)
         self._budget.release()
         self._counters.outcomes[_VERBS[type(request)], outcome.result.value] += 1
+        for lag in self._counters.lags.get(request.target.kind.name, ()):
+            lag.answered(outcome, time.monotonic())
         answer(outcome)
 
     async def _exchange(self, request: Request) -> Outcome:

@@ -1,23 +1,21 @@
 """Kueue's metrics. The gauges are read from the books when asked for, so they cannot drift from them."""
 
 from collections.abc import Iterator, Mapping
-from itertools import accumulate
 from math import inf
 from typing import TypeVar
 
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
+from prometheus_client.core import Metric
 from prometheus_client.registry import Collector
 
 from moorage.kueue.catalog import Queue, amount_of
 from moorage.kueue.controller import Admission
 from moorage.kueue.ledger import Stage
-from moorage.kueue.stats import WAIT_BUCKETS, Waits
 from moorage.kueue.statuses import weighted_share
+from moorage.model.histogram import Histogram
+from moorage.web.families import counters, gauges, histograms
 
 _QUEUE = "cluster_queue"
 _SLOT = ("cohort", _QUEUE, "flavor", "resource")
-# Go writes a whole bound without its point, and queries match `le` as text.
-_BOUNDS = [*(f"{bound:g}" for bound in WAIT_BUCKETS), "+Inf"]
 _GAUGES = {
     "pending_workloads": ("Workloads that wait for quota.", (_QUEUE, "status")),
     "reserving_active_workloads": ("Unfinished Workloads that hold quota.", (_QUEUE,)),
@@ -44,29 +42,24 @@ class KueueMetrics(Collector):
     def collect(self) -> Iterator[Metric]:
         if not self._admission.caught_up:
             return
-        gauges = {
-            name: GaugeMetricFamily(f"kueue_{name}", meaning, labels=labels)
-            for name, (meaning, labels) in _GAUGES.items()
-        }
-        for name, values, value in self._samples():
-            gauges[name].add_metric(values, value)
-        yield from gauges.values()
+        for name, (meaning, labels) in _GAUGES.items():
+            rows = ((values, value) for each, values, value in self._samples(name) if each == name)
+            yield from gauges(f"kueue_{name}", meaning, labels, rows)
         yield from self._history()
 
-    def _samples(self) -> Iterator[Sample]:
+    def _samples(self, gauge: str) -> Iterator[Sample]:
+        """Yield the samples of a gauge, among those that are worked out with them."""
         books = self._admission.books
-        for queue in books.catalog.queues.values():
-            yield from self._workloads(queue)
-            yield from self._resources(queue)
-        if books.settings.fair_strategies:
-            for name, queue in books.catalog.queues.items():
-                yield (
-                    "cluster_queue_weighted_share",
-                    (name, queue.spec.cohort_name),
-                    weighted_share(queue.node),
-                )
-            for name, node in books.catalog.cohort_nodes.items():
-                yield "cohort_weighted_share", (name,), weighted_share(node)
+        if not gauge.endswith("_weighted_share"):
+            read = self._resources if _GAUGES[gauge][1] == _SLOT else self._workloads
+            for queue in list(books.catalog.queues.values()):
+                yield from list(read(queue))
+        elif books.settings.fair_strategies and gauge.startswith("cohort"):
+            for name, node in list(books.catalog.cohort_nodes.items()):
+                yield gauge, (name,), weighted_share(node)
+        elif books.settings.fair_strategies:
+            for name, queue in list(books.catalog.queues.items()):
+                yield gauge, (name, queue.spec.cohort_name), weighted_share(queue.node)
 
     def _workloads(self, queue: Queue) -> Iterator[Sample]:
         name, account = queue.name, self._admission.books.ledger.account(queue.name)
@@ -99,20 +92,22 @@ class KueueMetrics(Collector):
     def _history(self) -> Iterator[Metric]:
         stats = self._admission.stats
         attempts = {(result,): stats.attempts[result] for result in ("success", "inadmissible")}
-        yield _counter("admission_attempts", "Looks at a queue's head.", ["result"], attempts)
+        yield from _counter("admission_attempts", "Looks at a queue's head.", ["result"], attempts)
         for counter, histogram, event, waits in (
             ("quota_reserved", "quota_reserved", "reservation", stats.reservation_waits),
             ("admitted", "admission", "admission", stats.admission_waits),
         ):
             counts = {(name,): sum(each.counts) for name, each in waits.items()}
-            yield _counter(f"{counter}_workloads", f"One for each {event}.", [_QUEUE], counts)
-            yield _histogram(f"{histogram}_wait_time_seconds", f"From creation or requeue to {event}.", waits)
+            yield from _counter(f"{counter}_workloads", f"One for each {event}.", [_QUEUE], counts)
+            yield from _histogram(
+                f"{histogram}_wait_time_seconds", f"From creation or requeue to {event}.", waits
+            )
         finished = {(name,): count for name, count in stats.finished.items()}
-        yield _counter("finished_workloads", "Workloads that finished.", [_QUEUE], finished)
-        yield _counter(
+        yield from _counter("finished_workloads", "Workloads that finished.", [_QUEUE], finished)
+        yield from _counter(
             "evicted_workloads", "Evictions.", [_QUEUE, "reason", "underlying_cause"], stats.evicted
         )
-        yield _counter(
+        yield from _counter(
             "preempted_workloads",
             "Victims of preemption.",
             [f"preempting_{_QUEUE}", "reason"],
@@ -120,15 +115,9 @@ class KueueMetrics(Collector):
         )
 
 
-def _counter(name: str, meaning: str, labels: list[str], counts: Mapping[Labels, int]) -> Metric:
-    family = CounterMetricFamily(f"kueue_{name}", meaning, labels=labels)
-    for values, count in counts.items():
-        family.add_metric(values, count)
-    return family
+def _counter(name: str, meaning: str, labels: list[str], counts: Mapping[Labels, int]) -> Iterator[Metric]:
+    return counters(f"kueue_{name}", meaning, labels, list(counts.items()))
 
 
-def _histogram(name: str, meaning: str, waits: Mapping[str, Waits]) -> Metric:
-    family = HistogramMetricFamily(f"kueue_{name}", meaning, labels=[_QUEUE])
-    for queue, each in waits.items():
-        family.add_metric([queue], list(zip(_BOUNDS, accumulate(each.counts), strict=True)), each.seconds)
-    return family
+def _histogram(name: str, meaning: str, waits: Mapping[str, Histogram]) -> Iterator[Metric]:
+    return histograms(f"kueue_{name}", meaning, [_QUEUE], [([queue], each) for queue, each in waits.items()])

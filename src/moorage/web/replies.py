@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager
 
 import msgspec
@@ -54,13 +54,17 @@ def error_reply(status: int, message: str) -> web.Response:
 
 async def json_stream(request: web.Request, value: object) -> web.StreamResponse:
     """Send a long value in slices, between which scheduling goes on."""
-    response = web.StreamResponse(headers=JSON_HEADERS)
+    return await stream(request, pieces(value), JSON_HEADERS)
+
+
+async def stream(request: web.Request, parts: Iterable[bytes], headers: dict[str, str]) -> web.StreamResponse:
+    response = web.StreamResponse(headers=headers)
     if request.method == "HEAD":
         return response
     _compress(request, response)
     async with patiently(request) as progressed:
         await response.prepare(request)
-        async for taken in in_slices(pieces(value)):
+        async for taken in in_slices(parts):
             await response.write(b"".join(taken))
             progressed()
         await response.write_eof()

@@ -16,4 +16,4 @@ def face_of(scheduler: Scheduler, clock: Callable[[], float] = time.time) -> Fac
     routes = Rest(scheduler, clock).routes()
     routes += [*Events(scheduler, clock).routes(), *history_routes(scheduler, clock)]
     routes += dashboard_routes(scheduler, clock)
-    return Face(lambda: scheduler.caught_up, SchedulerMetrics(scheduler), routes, ["/ws/v1/metrics"])
+    return Face(lambda: scheduler.caught_up, SchedulerMetrics(scheduler, clock), routes, ["/ws/v1/metrics"])

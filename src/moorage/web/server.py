@@ -8,15 +8,16 @@ from typing import NamedTuple
 
 from aiohttp import web
 from aiohttp.http_exceptions import HttpProcessingError
-from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from prometheus_client import CONTENT_TYPE_LATEST
 from prometheus_client.registry import Collector
 
 from moorage.runtime.runner import Runner
 from moorage.web.dashboard.site import site_routes
 from moorage.web.doorman import DOORMAN, IDLE_SECONDS, MAX_HEADERS, MAX_LINE_BYTES, Doorman
+from moorage.web.families import exposition
 from moorage.web.openapi import description
 from moorage.web.registry import registry_of
-from moorage.web.replies import errors_as_json, gzip_on_request, json_reply
+from moorage.web.replies import errors_as_json, gzip_on_request, json_reply, stream
 
 log = logging.getLogger(__name__)
 # A malformed request gets its 400. Logging it too would let any caller fill the log with tracebacks.
@@ -46,8 +47,8 @@ def build_app(runner: Runner, faces: Sequence[Face]) -> web.Application:
     async def readyz(request: web.Request) -> web.Response:
         return _probe(ready(), "still reading the cluster")
 
-    async def metrics(request: web.Request) -> web.Response:
-        return web.Response(body=generate_latest(registry), headers={"Content-Type": CONTENT_TYPE_LATEST})
+    async def metrics(request: web.Request) -> web.StreamResponse:
+        return await stream(request, exposition(registry), {"Content-Type": CONTENT_TYPE_LATEST})
 
     async def openapi(request: web.Request) -> web.Response:
         return json_reply(description({resource.canonical for resource in app.router.resources()}))
