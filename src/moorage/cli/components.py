@@ -5,6 +5,7 @@ import logging
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from time import perf_counter
 from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
@@ -20,23 +21,26 @@ from moorage.web.server import Face
 
 if TYPE_CHECKING:
     from moorage.kueue.settings import Settings
+    from moorage.scheduler.controller import Scheduler
     from moorage.spark.settings import Settings as SparkSettings
 
 log = logging.getLogger(__name__)
 
 
 class Part(NamedTuple):
-    controllers: tuple[Controller, ...]
+    # Each with the name that its Events bear, which is the one that users' filters already match.
+    controllers: dict[Controller, str]
     face: Face
     rate: Rate
+    scheduler: "Scheduler | None" = None
 
 
 def scheduler_part(namespace: str) -> Part:
     from moorage.scheduler.controller import Scheduler
     from moorage.web.scheduler import face_of
 
-    scheduler = Scheduler(namespace)
-    return Part((scheduler,), face_of(scheduler), scheduler.rate)
+    scheduler = Scheduler(namespace, stopwatch=perf_counter)
+    return Part({scheduler: "yunikorn"}, face_of(scheduler), scheduler.rate, scheduler)
 
 
 def kueue_part(settings: "Settings") -> Part:
@@ -44,9 +48,9 @@ def kueue_part(settings: "Settings") -> Part:
     from moorage.kueue.jobs.controller import Jobs
     from moorage.web.kueue import KueueMetrics
 
-    admission, jobs = Admission(settings), Jobs(settings)
+    admission, jobs = Admission(settings, stopwatch=perf_counter), Jobs(settings)
     face = Face(lambda: admission.caught_up and jobs.caught_up, KueueMetrics(admission))
-    return Part((admission, jobs), face, admission.rate)
+    return Part({admission: "kueue-admission", jobs: "kueue-job-controller"}, face, admission.rate)
 
 
 def spark_part(settings: "SparkSettings") -> Part:
@@ -54,7 +58,8 @@ def spark_part(settings: "SparkSettings") -> Part:
     from moorage.web.spark import SparkMetrics
 
     operator = Operator(settings)
-    return Part((operator,), Face(lambda: True, SparkMetrics(operator)), lambda: (0, 0))
+    face = Face(lambda: True, SparkMetrics(operator))
+    return Part({operator: "spark-kubernetes-operator"}, face, lambda: (0, 0))
 
 
 def kueue_settings(file: Path | None) -> "Settings":

@@ -122,13 +122,14 @@ async def _run(
         credentials = load_credentials(kubeconfig)
     except CredentialsError as error:
         raise UsageError(str(error)) from None
-    controllers = [controller for part in parts.values() for controller in part.controllers]
+    reporters = {each: name for part in parts.values() for each, name in part.controllers.items()}
     rate = next(iter(parts.values())).rate
     async with AsyncExitStack() as stack:
         client = await stack.enter_async_context(ApiClient(credentials))
-        runner = Runner(client, controllers, rate)
+        runner = Runner(client, list(reporters), rate, reporters)
         statuses = await stack.enter_async_context(Statuses(client))
-        app = build_app(runner, [*(part.face for part in parts.values()), face_of(statuses)])
+        scheduler = next((part.scheduler for part in parts.values() if part.scheduler), None)
+        app = build_app(runner, [*(part.face for part in parts.values()), face_of(statuses, scheduler)])
         host, port = address
         shown = f"[{host}]" if ":" in host else host
         try:

@@ -81,6 +81,7 @@ class Cycle:
                 return True
             if effort.budget <= 0 or not effort.step():
                 break
+            self._stats.begin_attempt()
             entry = self._serve_preemptor(effort) if self._preemptors else self._serve_line(effort)
             if entry is not None and entry.flight is not None:
                 launch(entry, effort)
@@ -165,7 +166,7 @@ class Cycle:
         offer = self._offer(entry, queue, effort)
         self._claim(name, entry if strict and isinstance(offer, Refusal) else None)
         if isinstance(offer, Refusal):
-            self._stats.attempts["inadmissible"] += 1
+            self._stats.end_attempt("inadmissible")
             if strict:
                 self._turns.discard(name)
             else:
@@ -200,7 +201,7 @@ class Cycle:
 
     def _offer(self, entry: Entry, queue: Queue, effort: Effort) -> Offer | Refusal:
         flavors = self.books.catalog.flavors
-        if queue.preempts and _may_preempt(entry):
+        if queue.preempts and may_preempt(entry):
             search = Search(self.books, entry, queue)
             offer = assign(queue, entry.demand, flavors, search.borrowing)
             if isinstance(offer, Offer) and offer.preempts:
@@ -261,7 +262,7 @@ class Cycle:
         if offer.preempts:
             self._promise(entry, queue, offer.grant, offer.victims)
         else:
-            self._stats.attempts["success"] += 1
+            self._stats.end_attempt("success")
             entry.flight = offer.grant
             # A promise outlasts a write that fails, but its victims are not needed for another grant.
             entry.promise = entry.promise if entry.promise is offer.grant else None
@@ -304,7 +305,7 @@ class Cycle:
             line.preemptors.set(uid, books.rank(entry))
         else:
             line.preemptors.discard(uid)
-            powers = _may_preempt(entry), yields_to_equals(entry)
+            powers = may_preempt(entry), yields_to_equals(entry)
             line.add(uid, (entry.demand, entry.priority, powers), books.rank(entry))
         # After a restart, only its condition tells that a Workload has preempted others.
         waiting = find(entry.workload.status.conditions, QUOTA_RESERVED)
@@ -329,6 +330,6 @@ class Cycle:
                 self.books.touch(victim)
 
 
-def _may_preempt(entry: Entry) -> bool:
+def may_preempt(entry: Entry) -> bool:
     opened = {gate.name for gate in entry.workload.status.preemption_gates if gate.position == "Open"}
     return all(gate.name in opened for gate in entry.workload.spec.preemption_gates)

@@ -106,7 +106,7 @@ def _choose(
     found: list[_Choice] = []
     misses: list[tuple[_Miss, str]] = []
     for name in (each.name for each in group.flavors):
-        if why := _mismatch(name, flavors[name].spec, pod_set):
+        if why := mismatch(name, flavors[name].spec, pod_set):
             misses.append((_Miss.NoMatchingFlavor, why))
             continue
         slots = {Slot(name, resource): amount for resource, amount in needs.items()}
@@ -139,7 +139,7 @@ def _choose(
     return min(found, key=lambda each: (each.preempts, each.borrowing))
 
 
-def _mismatch(name: str, flavor: FlavorSpec, pod_set: SetDemand) -> str:
+def mismatch(name: str, flavor: FlavorSpec, pod_set: SetDemand) -> str:
     """Only the flavor's own labels can contradict a pod: its nodes may have any others."""
     if flavor.topology_name:
         return f"flavor {name} is for topology-aware scheduling, which Moorage does not serve"

@@ -23,12 +23,14 @@ class QueueView(msgspec.Struct, rename="camel"):
     """The part of the REST API's reply that is shown."""
 
     queuename: str
+    status: str = "Active"
     allocated_resource: Amounts = None
     held_resource: Amounts = None
     pending_resource: Amounts = None
     guaranteed_resource: Amounts = None
     max_resource: Amounts = None
     running_apps: int = 0
+    max_running_apps: int = 0
     children: list["QueueView"] | None = None
 
     @property
@@ -45,20 +47,21 @@ def read(reply: bytes) -> QueueView:
     return msgspec.json.decode(reply, type=QueueView)
 
 
+def plain_table() -> Table:
+    return Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
+
+
 def table(root: QueueView, *, ascii_only: bool = False) -> Table:
     """Show each queue's cores as a bar, which is full at the nearest maximum."""
-    shown = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
+    shown = plain_table()
     shown.add_column("Queue", no_wrap=True)
     for title in ("Apps", "Running", "Waiting", "Cores", "Guaranteed", "Max"):
         shown.add_column(title, justify="right")
     shown.add_column("Use of max", no_wrap=True)
-    full, empty = "#." if ascii_only else "█░"
     ceilings: list[int] = []
     for depth, queue in root.walk():
         cores, guaranteed = _get(queue.allocated_resource, "vcore"), _get(queue.guaranteed_resource, "vcore")
         ceilings[depth:] = [_get(queue.max_resource, "vcore") or (ceilings[depth - 1] if depth else 0)]
-        filled = min(_BAR_WIDTH, round(_BAR_WIDTH * cores / max(1, ceilings[depth])))
-        colour = "yellow" if 0 < guaranteed < cores else "green"
         shown.add_row(
             Text("  " * depth + queue.queuename.rpartition(".")[2]),
             str(queue.running_apps),
@@ -67,9 +70,16 @@ def table(root: QueueView, *, ascii_only: bool = False) -> Table:
             format_amount("vcore", cores),
             _limit(queue.guaranteed_resource),
             _limit(queue.max_resource),
-            Text.assemble((full * filled, colour), (empty * (_BAR_WIDTH - filled), "dim")),
+            bar(cores, guaranteed, ceilings[depth], ascii_only=ascii_only),
         )
     return shown
+
+
+def bar(used: int, guaranteed: int, ceiling: int, *, ascii_only: bool, width: int = _BAR_WIDTH) -> Text:
+    full, empty = "#." if ascii_only else "█░"
+    filled = max(0, min(width, round(width * used / max(1, ceiling))))
+    colour = "yellow" if 0 < guaranteed < used else "green"
+    return Text.assemble((full * filled, colour), (empty * (width - filled), "dim"))
 
 
 def line(root: QueueView) -> str:
@@ -99,7 +109,7 @@ def gangs(metrics: bytes) -> str:
 
 def cluster_queue_table(queues: list[ClusterQueue]) -> Table:
     """Cores are shown by flavor, in the order of the spec."""
-    shown = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
+    shown = plain_table()
     shown.add_column("ClusterQueue", no_wrap=True)
     shown.add_column("Cohort", no_wrap=True)
     for title in ("Admitted", "Pending", "Cores", "Nominal", "Borrowed"):

@@ -4,10 +4,11 @@ import gzip
 import re
 import ssl
 import zlib
+from collections.abc import Mapping
 from contextlib import closing
 from http.client import HTTPConnection, HTTPException, HTTPSConnection
-from typing import Any
-from urllib.parse import SplitResult, urljoin, urlsplit
+from typing import Any, Generic, TypeVar
+from urllib.parse import SplitResult, urlencode, urljoin, urlsplit
 
 import msgspec
 from prometheus_client.core import Metric
@@ -17,6 +18,7 @@ from moorage.lab.layouts import GroupUsage, StateDump, UserUsage
 from moorage.lab.oracles.reported import Reported
 from moorage.runtime.decoding import Status
 
+T = TypeVar("T")
 _DUMP = "/debug/fullstatedump"
 _OLD_DUMP = "/ws/v1/fullstatedump"
 _USAGE = "/ws/v1/partition/default/usage/"
@@ -24,6 +26,9 @@ _METRICS = "/ws/v1/metrics"
 _NOT_SERVED = (404, 405, 410, 501)
 _REDIRECTS = (301, 302, 303, 307, 308)
 _MAX_REDIRECTS = 5
+_MAX_MESSAGE = 2000
+_PAGE_SIZE = 500
+_NO_ROUTE = ("Not Found", "Method Not Allowed")
 _PORTS = {"http": 80, "https": 443}
 
 
@@ -35,9 +40,25 @@ class RestError(Exception):
         self.status = status
 
 
+class _Page(msgspec.Struct, Generic[T]):
+    total: int
+    items: list[T]
+    served: bool = True
+    problem: str = ""
+
+
+class _RefusedError(RestError):
+    def __init__(self, url: str, status: int, body: bytes) -> None:
+        message = Status.read(body).message
+        super().__init__(f"{url} answered {status}: {message[:200]}", status)
+        # What a scheduler says of the request itself, and not of a route that it lacks.
+        its_own = body.lstrip().startswith(b"{") and message not in _NO_ROUTE
+        self.said = message[:_MAX_MESSAGE] if its_own else ""
+
+
 def read_books(url: str, timeout_seconds: float = 60, *, metrics: bool = True) -> Reported:
     """Fetch the state dump, the usage lists and the metrics. Any but the dump is None if it is not served."""
-    site = _Site(url, timeout_seconds)
+    site = Site(url, timeout_seconds)
     dump = site.json(_DUMP, StateDump) or site.json(_OLD_DUMP, StateDump)
     if dump is None:
         raise RestError(f"{site.base} serves no {_DUMP}; give the address of the scheduler's REST API", 404)
@@ -46,8 +67,8 @@ def read_books(url: str, timeout_seconds: float = 60, *, metrics: bool = True) -
     return Reported(dump, users, groups, site.queue_metrics() if metrics else None)
 
 
-class _Site:
-    def __init__(self, url: str, timeout_seconds: float) -> None:
+class Site:
+    def __init__(self, url: str, timeout_seconds: float = 60) -> None:
         self._timeout_seconds = timeout_seconds
         url = url.strip()
         address = _split(url if "://" in url else f"http://{url}")
@@ -61,15 +82,42 @@ class _Site:
         self._origin = _origin(address)
 
     def json(self, path: str, layout: Any) -> Any:
+        """Return None if the path is not served."""
         body = self._get(path)
-        if body is None:
-            return None
+        return None if body is None else self._decode(path, body, layout)
+
+    def require(self, path: str, layout: Any, otherwise: str) -> Any:
+        """Raise the server's own words for a refusal, or `otherwise` if it has no such route."""
+        try:
+            return self._decode(path, self._follow(path), layout)
+        except _RefusedError as error:
+            unserved = f"{self.base} {otherwise}" if error.status in _NOT_SERVED else ""
+            raise RestError(error.said or unserved or str(error), error.status) from None
+
+    def items(self, path: str, query: Mapping[str, str], layout: type[T]) -> list[T] | None:
+        """Read every page of a list under `/moorage/v1`. Return None if the path is not served."""
+        items: list[T] = []
+        while True:
+            asked = urlencode({**query, "offset": len(items), "limit": _PAGE_SIZE}, errors="replace")
+            body = self._get(f"{path}?{asked}")
+            # YuniKorn's web server answers every path with its page.
+            if body is None or body.lstrip().startswith(b"<"):
+                return None
+            page: _Page[T] = self._decode(path, body, _Page[layout])  # type: ignore[valid-type]
+            if not page.served:
+                raise RestError(page.problem[:_MAX_MESSAGE], 503)
+            items += page.items
+            if not page.items or len(items) >= page.total:
+                return items
+
+    def _decode(self, path: str, body: bytes, layout: Any) -> Any:
         try:
             # Go writes an empty list as null.
             return msgspec.json.decode(body, type=layout) or []
         except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
             cause = "it is a web page" if body.lstrip().startswith(b"<") else error
-            raise RestError(f"{self.base}{path} is not in YuniKorn's layout: {cause}") from None
+            whose = "Moorage" if path.startswith("/moorage/") else "YuniKorn"
+            raise RestError(f"{self.base}{path} is not in {whose}'s layout: {cause}") from None
 
     def queue_metrics(self) -> list[Metric] | None:
         body = self._get(_METRICS)
@@ -86,15 +134,21 @@ class _Site:
         return families
 
     def _get(self, path: str) -> bytes | None:
+        try:
+            return self._follow(path)
+        except _RefusedError as error:
+            if error.status in _NOT_SERVED:
+                return None
+            raise
+
+    def _follow(self, path: str) -> bytes:
         url = self.base + path
         for _ in range(_MAX_REDIRECTS + 1):
             status, location, body = self._exchange(url)
             if status == 200:
                 return body
-            if status in _NOT_SERVED:
-                return None
             if status not in _REDIRECTS:
-                raise RestError(f"{url} answered {status}: {Status.read(body).message[:200]}", status)
+                raise _RefusedError(url, status, body)
             target = _split(location, url)
             if target is None or _origin(target) != self._origin:
                 message = f"{url} redirects to another address, which is not followed: {location[:200]}"

@@ -7,6 +7,18 @@ from msgspec import Struct, field
 from moorage.model.commands import Json
 
 
+class Subject(StrEnum):
+    """What can be asked about."""
+
+    POD = "pod"
+    APPLICATION = "application"
+    WORKLOAD = "workload"
+    # Any owner of a Workload.
+    JOB = "job"
+    SPARK_APPLICATION = "sparkapplication"
+    SPARK_CLUSTER = "sparkcluster"
+
+
 class Progress(StrEnum):
     WAITING = "Waiting"
     RUNNING = "Running"

@@ -110,7 +110,7 @@ class ApiClient:
 
     async def pages(
         self, path: str, decode: Callable[[bytes], Page[T]], query: Query | None = None
-    ) -> AsyncIterator[Page[T]]:
+    ) -> AsyncGenerator[Page[T]]:
         """List a collection as of one moment. If that moment expires midway, the error's status is 410."""
         page_query = {**(query or {}), "limit": self.tuning.page_size}
         while True:

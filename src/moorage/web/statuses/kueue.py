@@ -75,7 +75,7 @@ class Shadow:
             del books.entries[old.uid]
             books.ledger.set(old.uid, None)
         if isinstance(obj, Workload):
-            entry = neighbours[name] = books.entries[obj.metadata.uid] = _entry(obj)
+            entry = neighbours[name] = books.entries[obj.metadata.uid] = read_entry(obj)
             books.ledger.set(entry.uid, books.charge(entry) if holds_quota(obj) else None)
         books.ledger.changed.clear()
         if not neighbours:
@@ -121,6 +121,11 @@ def headline(workload: Workload) -> tuple[str, str]:
     return (refusal.reason, refusal.message) if refusal else ("PendingEvaluation", UNSEEN)
 
 
+def owner_of(entry: Entry) -> str:
+    owners = entry.workload.metadata.owner_references
+    return f"{owners[0].kind}/{owners[0].name}" if owners else ""
+
+
 def requests_of(entry: Entry) -> dict[str, int]:
     """Of all its pods: what it was given, or else what it asks for. `cpu` is in millicores."""
     admission, total = entry.workload.status.admission, dict[str, int]()
@@ -141,7 +146,7 @@ def amounts(quantities: dict[str, Quantity]) -> dict[str, int]:
     return found
 
 
-def _entry(workload: Workload) -> Entry:
+def read_entry(workload: Workload) -> Entry:
     """Pod templates hold environments, so only the demand that they make is kept."""
     pod_sets = tuple(replace(each, template={}) for each in workload.spec.pod_sets)
     checks = tuple(replace(each, pod_set_updates=()) for each in workload.status.admission_checks)

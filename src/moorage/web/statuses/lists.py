@@ -15,7 +15,7 @@ from moorage.web.replies import ReplyError, json_reply
 from moorage.web.slices import in_slices
 from moorage.web.statuses import spark
 from moorage.web.statuses.feeds import Feed
-from moorage.web.statuses.kueue import STATES, amounts, headline, requests_of, state_of
+from moorage.web.statuses.kueue import STATES, UNSEEN, amounts, headline, owner_of, requests_of, state_of
 from moorage.web.statuses.source import Statuses
 
 T = TypeVar("T")
@@ -70,7 +70,7 @@ class Lists:
             "clusterQueue": self._shadow.cluster_queue_of,
             "state": lambda each: state_of(each.workload),
             "priority": lambda each: each.priority,
-            "owner": _owner,
+            "owner": owner_of,
             "age": lambda each: _age(each.workload.metadata.creation_timestamp, now),
             "reason": lambda each: headline(each.workload)[0],
         }
@@ -142,7 +142,7 @@ async def _reply(
 def _health(queue: ClusterQueue) -> tuple[str, str, str]:
     active = find(queue.status.conditions, "Active")
     if active is None:
-        return "Unknown", "", "No admission controller has looked at it yet"
+        return "Unknown", "", UNSEEN
     return "Active" if active.status == "True" else "Inactive", active.reason, active.message
 
 
@@ -165,11 +165,6 @@ def _quotas(queue: ClusterQueue) -> Iterator[Json]:
                 name: None if it is None else amounts({quota.name: it}).get(quota.name)
                 for name, it in figures.items()
             }
-
-
-def _owner(entry: Entry) -> str:
-    owners = entry.workload.metadata.owner_references
-    return f"{owners[0].kind}/{owners[0].name}" if owners else ""
 
 
 def _age(created: datetime | None, now: float) -> int:

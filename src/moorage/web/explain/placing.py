@@ -1,0 +1,43 @@
+"""Asks the scheduler of this process, which knows more than it writes on a pod."""
+
+import asyncio
+import time
+from collections.abc import Callable
+
+from moorage.model.explanations import Explanation
+from moorage.scheduler.controller import Scheduler
+from moorage.scheduler.explain.explainer import Explainer
+
+_PATIENCE_SECONDS = 2.0
+_POLL_SECONDS = 0.002
+
+
+class Placing:
+    """An answer is None if the scheduler does not know the object, or is too busy to settle its books."""
+
+    def __init__(self, scheduler: Scheduler, clock: Callable[[], float]) -> None:
+        self._scheduler = scheduler
+        self._books = scheduler.books
+        self._explainer = Explainer(scheduler.cycle)
+        self._clock = clock
+
+    async def pod(self, uid: str) -> Explanation | None:
+        task = self._books.tasks.get(uid) if uid in self._books.tasks and await self._settled() else None
+        return self._explainer.pod(task, self._clock()) if task and self._books.app_of(task) else None
+
+    async def pod_named(self, namespace: str, name: str) -> Explanation | None:
+        task = self._explainer.find_pod(namespace, name) if await self._settled() else None
+        return self._explainer.pod(task, self._clock()) if task else None
+
+    async def application(self, namespace: str, name: str) -> Explanation | None:
+        key, apps = f"{namespace}/{name}", self._books.apps
+        app = apps.by_key.get(key) if key in apps.by_key and await self._settled() else None
+        return self._explainer.application(app, self._clock()) if app else None
+
+    async def _settled(self) -> bool:
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        while self._scheduler.caught_up and time.monotonic() < deadline:
+            if self._books.settled:
+                return True
+            await asyncio.sleep(_POLL_SECONDS)
+        return False
