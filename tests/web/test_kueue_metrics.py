@@ -1,5 +1,7 @@
+from itertools import count
 from math import inf
 
+from moorage.kueue.stats import Stats
 from moorage.lab import kueue_manifests as k
 from moorage.web.kueue import KueueMetrics
 from tests.kueue.cluster import Cluster
@@ -74,3 +76,18 @@ def test_a_deleted_queue_leaves_no_gauge():
     cluster = Cluster(k.cluster_queue("a", cpu=1)).run().delete("a", "ClusterQueue").run()
 
     assert series(cluster, "cluster_queue_nominal_quota") == {}
+
+
+def test_each_attempt_has_a_duration_under_its_result():
+    cluster = borrowing()
+    assert series(cluster, "admission_attempt_duration_seconds_count") == series(
+        cluster, "admission_attempts_total"
+    )
+
+    stats = Stats(count(0, 3).__next__)
+    stats.begin_attempt()
+    stats.end_attempt("success")
+    assert {result: each.seconds for result, each in stats.attempts.items()} == {
+        "success": 3,
+        "inadmissible": 0,
+    }

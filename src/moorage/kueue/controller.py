@@ -12,6 +12,7 @@ from moorage.model.commands import Command, Notify
 from moorage.model.conditions import if_true
 from moorage.model.effort import Effort
 from moorage.model.events import Deleted, Event, Outcome, Synced, Upserted, Watch
+from moorage.model.histogram import Stopwatch, stopped
 from moorage.model.kinds import LIMIT_RANGE, NAMESPACE, RUNTIME_CLASS, Kind
 from moorage.model.kueue import LOCAL_QUEUE, WORKLOAD, AdmissionCheck, Workload
 from moorage.model.objects import LimitRange, Object, RuntimeClass
@@ -25,10 +26,12 @@ V = TypeVar("V")
 
 
 class Admission:
-    def __init__(self, settings: Settings, steps: int = STEPS_PER_DECISION) -> None:
+    def __init__(
+        self, settings: Settings, steps: int = STEPS_PER_DECISION, stopwatch: Stopwatch = stopped
+    ) -> None:
         self._steps = steps
         self._notices: list[Notify] = []
-        self.stats = Stats()
+        self.stats = Stats(stopwatch)
         self._writer = WorkloadWriter(self.stats, self._notices)
         self.cycle = Cycle(settings, self.stats, self._writer.review)
         self.books = self.cycle.books

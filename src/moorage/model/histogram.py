@@ -1,6 +1,15 @@
 """Durations counted into buckets, for metrics only."""
 
 from bisect import bisect_left
+from collections.abc import Callable
+
+# Gives seconds from any origin.
+Stopwatch = Callable[[], float]
+
+
+def stopped() -> float:
+    """The stopwatch of a controller in virtual time, where work takes none."""
+    return 0.0
 
 
 class Histogram:

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from moorage.model.commands import Command, Notify, Ref
 from moorage.model.effort import Effort
 from moorage.model.events import Deleted, Event, Outcome, Synced, Upserted, Watch
+from moorage.model.histogram import Stopwatch, stopped
 from moorage.model.kinds import CONFIG_MAP, DISRUPTION_BUDGET, NAMESPACE, NODE, POD, PRIORITY_CLASS
 from moorage.model.objects import DisruptionBudget, Namespace, Node, Object, Pod, PriorityClass
 from moorage.model.quantity import QuantityError
@@ -16,7 +17,6 @@ from moorage.scheduler.health import HealthCheck
 from moorage.scheduler.identity import doubts
 from moorage.scheduler.nodes import NodeFacts, read_node
 from moorage.scheduler.pods import PodFacts, read_permission, read_pod
-from moorage.scheduler.stats import Stopwatch, stopped
 from moorage.scheduler.timeline import Timeline
 
 SCHEDULER_NAMES = ("yunikorn", "moorage")

@@ -3,6 +3,7 @@
 from moorage.model.commands import Bind, Create, Notify
 from moorage.model.effort import Effort
 from moorage.model.events import Outcome, Result
+from moorage.model.histogram import Stopwatch
 from moorage.scheduler.binding import Binder
 from moorage.scheduler.books import Books, Changes
 from moorage.scheduler.chronicle import Chronicle
@@ -25,7 +26,7 @@ from moorage.scheduler.reasons import Reasons
 from moorage.scheduler.reservations.reserver import Reserver
 from moorage.scheduler.reservations.table import Reservations
 from moorage.scheduler.stamps import Stamp
-from moorage.scheduler.stats import Stats, Stopwatch
+from moorage.scheduler.stats import Stats
 from moorage.scheduler.tasks import Task
 from moorage.scheduler.upkeep import Upkeep
 from moorage.scheduler.waiters import Waiter

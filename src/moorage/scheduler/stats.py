@@ -1,20 +1,12 @@
 """What has happened since the start, for metrics only. No decision reads it."""
 
 from collections import Counter
-from collections.abc import Callable
 
-from moorage.model.histogram import Histogram
+from moorage.model.histogram import Histogram, Stopwatch
 
 # Upper bounds in seconds. A pod's creation time is in whole seconds, so finer ones would mean nothing.
 WAIT_BUCKETS = (1.0, 2.0, 5.0, 10.0, 30.0, 60.0, 120.0, 300.0, 900.0, 1800.0, 3600.0, 14400.0, 86400.0)
 LATENCY_BUCKETS = (0.0001, 0.001, 0.01, 0.1, 1.0, 10.0, 100.0, 1000.0)
-# Gives seconds from any origin.
-Stopwatch = Callable[[], float]
-
-
-def stopped() -> float:
-    """The stopwatch of a scheduler in virtual time, where work takes none."""
-    return 0.0
 
 
 class QueueStats:

@@ -91,8 +91,12 @@ class KueueMetrics(Collector):
 
     def _history(self) -> Iterator[Metric]:
         stats = self._admission.stats
-        attempts = {(result,): stats.attempts[result] for result in ("success", "inadmissible")}
+        attempts = {(result,): sum(each.counts) for result, each in stats.attempts.items()}
         yield from _counter("admission_attempts", "Looks at a queue's head.", ["result"], attempts)
+        durations = [([result], each) for result, each in stats.attempts.items()]
+        yield from histograms(
+            "kueue_admission_attempt_duration_seconds", "Their time.", ["result"], durations
+        )
         for counter, histogram, event, waits in (
             ("quota_reserved", "quota_reserved", "reservation", stats.reservation_waits),
             ("admitted", "admission", "admission", stats.admission_waits),
