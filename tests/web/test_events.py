@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from moorage.lab.sim.network import Fate
 from moorage.model.commands import Bind
 from moorage.runtime.counters import Counters
+from moorage.scheduler import history
 from moorage.scheduler.eventlog import Entry, EventLog, What
 from moorage.web import replies
 from moorage.web.scheduler import face_of
@@ -60,6 +61,31 @@ def test_an_applications_events_tell_its_life_in_order(serve):
     ]
     assert story(site, "root.a") == ["QUEUE_ADDED", "QUEUE_APP_ADDED", "QUEUE_APP_REMOVED"]
     assert story(site, "nobody") == ["USER_CHARGED", "USER_CREDITED"]
+
+
+def test_applications_that_end_together_are_all_recorded_though_in_slices(serve, monkeypatch):
+    monkeypatch.setattr(history, "_RECORDS_PER_UPDATE", 2)
+    cluster, names = Cluster(queue("a")), [f"app{number}" for number in range(7)]
+    for name in names:
+        cluster.app(name, 1)
+    cluster.run().finish(*(f"{name}-0" for name in names))
+    site = serve(cluster.run(61))
+
+    assert [story(site, name)[-2:] for name in names] == [["APP_COMPLETED", "APP_REMOVED"]] * 7
+
+
+def test_an_id_that_is_used_again_after_its_completion_is_a_new_application(serve):
+    cluster = Cluster(queue("a"), settings={"health.checkInterval": "0s"})
+    cluster.app("etl", 1)
+    cluster.run().finish("etl-0")
+    cluster.run(40).app("etl", 1, first=1)
+
+    assert story(serve(cluster.run()), "etl")[6:10] == [
+        "APP_COMPLETING",
+        "APP_COMPLETED",
+        "APP_REMOVED",
+        "APP_ADDED",
+    ]
 
 
 def test_a_waiting_pods_event_gives_its_reason_and_names_it(serve):

@@ -88,7 +88,7 @@ class Cycle:
         self._again = self._again or self._stirred or not self.books.settled
         if self.books.settled:
             self.chronicle.follow_queues()
-            self.history.update(effort.now)
+            self._again = not self.history.update(effort.now) or self._again
 
     def next_wakeup(self) -> float | None:
         if self._again:

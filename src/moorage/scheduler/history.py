@@ -2,6 +2,7 @@
 
 from collections import OrderedDict, deque
 
+from moorage.model.containers import Backlog
 from moorage.scheduler.books import Books
 from moorage.scheduler.eventlog import Entry, EventLog, What
 from moorage.scheduler.gangs.record import State
@@ -14,6 +15,7 @@ from moorage.scheduler.stats import Stats
 COMPLETING_SECONDS = 30.0
 _KEPT_APPLICATIONS = 10_000
 _KEPT_STATES = 20
+_RECORDS_PER_UPDATE = 1000
 _ENTERED = {
     "New": What.APP_NEW,
     "Accepted": What.APP_ACCEPTED,
@@ -73,15 +75,14 @@ class History:
         self.live: dict[str, AppRecord] = {}
         self.completing: OrderedDict[str, AppRecord] = OrderedDict()
         self.ended: deque[AppRecord] = deque(maxlen=_KEPT_APPLICATIONS)
-        self._changed: dict[str, None] = {}
+        self._changed: Backlog[str] = Backlog()
 
     def touch(self, key: str) -> None:
-        self._changed[key] = None
+        self._changed.add(key)
 
     def open(self, key: str, now: float) -> None:
         """Record a newly defined application at once, so that its events come before those of its pods."""
         if key not in self.live and key in self._books.apps.by_key:
-            self._complete(now)
             self._describe(key, now)
             self.touch(key)
 
@@ -93,24 +94,27 @@ class History:
             seconds = max(0, int(now) - max(pod.bound_at, pod.created))
             adjust(record.spent.setdefault(kind, {}), charge.resources, seconds)
 
-    def update(self, now: float) -> None:
-        """Call this with the books settled."""
-        self._complete(now)
-        changed, self._changed = self._changed, {}
-        for key in changed:
-            if key in self._books.apps.by_key:
-                self._describe(key, now)
-            elif key in self.live:
-                self._close(self.live.pop(key), now)
+    def update(self, now: float) -> bool:
+        """Do a slice, with the books settled. Return whether all is done."""
+        for _ in range(_RECORDS_PER_UPDATE):
+            if self._changed:
+                key = self._changed.take()
+                if key in self._books.apps.by_key:
+                    self._describe(key, now)
+                elif key in self.live:
+                    self._close(self.live.pop(key), now)
+            elif not (self.completing and self._complete(next(iter(self.completing.values())), now)):
+                return True
+        return False
 
-    def _complete(self, now: float) -> None:
-        while self.completing:
-            record = next(iter(self.completing.values()))
-            since, state = record.states_at(now)[-1]
-            if state == record.state:
-                break
-            self._enter(record, state, since)
-            self._end(self.completing.pop(record.key), since)
+    def _complete(self, record: AppRecord, now: float) -> bool:
+        """End a completing application if its time has come, and return whether it had."""
+        since, state = record.states_at(now)[-1]
+        if state == record.state:
+            return False
+        self._enter(record, state, since)
+        self._end(self.completing.pop(record.key), since)
+        return True
 
     def _admit(self, key: str, now: float) -> AppRecord:
         self._stats.submissions["new"] += 1
@@ -120,6 +124,8 @@ class History:
     def _describe(self, key: str, now: float) -> None:
         books = self._books
         app = books.apps.by_key[key]
+        if key in self.completing:
+            self._complete(self.completing[key], now)
         record = self.live[key] = (
             self.live.get(key) or self.completing.pop(key, None) or self._admit(key, now)
         )
