@@ -65,7 +65,7 @@ class Queues:
             "held": set_aside(account),
             "pending": dict(account.pending),
             "guaranteed": quota.guaranteed,
-            "max": quota.max,
+            "max": quota.max if queue.parent else dict(self._books.nodes.capacity),
             "ceiling": self._ceiling(queue),
         }
 

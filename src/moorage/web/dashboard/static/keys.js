@@ -6,7 +6,7 @@ import { link } from "./route.js";
 
 const HELP = [
   [`1 to ${SECTIONS.length}`, "Go to a section"],
-  ["/", "Search this page"],
+  ["/", "Search this page; the down arrow goes on to the rows"],
   ["j, k", "Next and previous row; Enter opens it"],
   ["[, ]", "Previous and next rows of a long list"],
   ["Arrows", "Move within the heat map"],
@@ -30,8 +30,7 @@ export function listenForKeys({ pause, switchTheme }) {
   addEventListener("keydown", (event) => {
     if (event.ctrlKey || event.metaKey || event.altKey) return;
     if (event.target.matches("input")) {
-      if (event.key === "Enter" || event.key === "ArrowDown") step(1);
-      if (event.key === "Enter") event.preventDefault();
+      if (event.key === "ArrowDown") step(1);
     } else if (actions.has(event.key) && !document.querySelector("dialog[open]")) {
       event.preventDefault();
       actions.get(event.key)();

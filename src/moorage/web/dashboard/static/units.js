@@ -36,11 +36,12 @@ export function share(resource, part, all) {
 export function amounts(set) {
   const named = (name) => (name === "memory" || resourceName(name) === "CPU" ? "" : ` ${name}`);
   const shown = resourcesIn(set).filter((name) => name !== "pods");
-  return shown.map((name) => amount(name, set[name]) + named(name)).join(", ");
+  // A line breaks only between two amounts.
+  return shown.map((name) => (amount(name, set[name]) + named(name)).replaceAll(" ", "\u00a0")).join(", ");
 }
 
 export function span(seconds) {
-  const total = Math.max(0, Math.round(seconds));
+  const total = Math.max(0, Math.floor(seconds));
   const first = SPANS.findIndex(([, size]) => total >= size);
   if (first < 0) return "0s";
   const [[unit, size], [smallUnit, smallSize] = ["", 1]] = SPANS.slice(first);

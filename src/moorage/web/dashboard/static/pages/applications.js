@@ -16,7 +16,7 @@ export const applications = {
   load: (params) => get("moorage/v1/applications", listQuery(params, "show", "queue", "user", "group")),
 
   view: (found, params) => card("",
-    toolbar(search("Search by name, namespace, queue or user"), choices("show", SHOWN, params),
+    toolbar(search("Search name, queue or user"), choices("show", SHOWN, params),
       chips({ queue: "Queue", user: "User", group: "Group" }, params), toList("pods", { q: params.q }, "Search pods instead")),
     list(found, params, {
       key: applicationKey, sort: "-submitted", columns: Object.values(COLUMNS), none: NONE[params.show] ?? NO_APPLICATIONS,

@@ -11,7 +11,7 @@ const TYPES = new Map([["applications", [REQUEST, APP]], ["nodes", [NODE]], ["qu
 const SHOWN = [["applications", "Applications"], ["nodes", "Nodes"], ["queues", "Queues"], ["users", "Users and groups"], ["all", "All"]];
 // By type, change (1 set, 2 add, 3 remove) and detail.
 const WORDS = {
-  "1.0.0": "Pod notice",
+  "1.0.0": "Notice",
   "2.2.203": "Application added", "2.3.0": "Application removed", "2.1.202": "Application rejected",
   "2.1.203": "Application is new", "2.1.204": "Application accepted", "2.1.206": "Application running",
   "2.1.207": "Application completing", "2.1.208": "Application completed", "2.1.209": "Application failing",
@@ -46,8 +46,8 @@ export const events = {
         columns: [
           { title: "Time", class: "tight", cell: (it) => moment(it.timestampNano / 1e9) },
           { title: "Event", class: "tight", cell: what },
-          { title: "Of", class: "name", cell: subject },
-          { title: "About", class: "name", cell: (it) => it.podName ?? it.referenceID },
+          { title: "Subject", class: "name", cell: subject },
+          { title: "Concerning", class: "name", cell: (it) => it.podName ?? it.referenceID },
           { title: "Details", class: "wide", cell: (it) => message(it.message) || amounts(resources(it)) },
         ],
       }));

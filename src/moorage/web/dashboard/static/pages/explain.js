@@ -11,7 +11,7 @@ export const explained = {
   anywhere: true,
   kind: ({ kind = "pod" }) => KINDS.get(kind),
   title: ({ name }) => name ?? "",
-  load: ({ kind, namespace = "", name = "" }) => explain(kind, namespace, name),
+  load: ({ kind, namespace, name }) => explain(kind, namespace, name),
 
   view(why) {
     const figures = why.findings?.find((it) => it.topic === "status")?.figures ?? {};

@@ -16,7 +16,7 @@ export const clusterQueues = {
   load: (params) => get("moorage/v1/clusterqueues", listQuery(params)),
 
   view: (found, params) => statusList(found, params,
-    toolbar(search("Search by name or cohort"), legend(["used", "Reserved"], ["held", "Borrowed"], ["guaranteed", "Nominal quota"])), {
+    toolbar(search("Search name or cohort"), legend(["used", "Reserved"], ["held", "Borrowed"], ["guaranteed", "Nominal quota"])), {
       key: (it) => it.name,
       none: ["There are no ClusterQueues", "Kueue's queues appear here once they are created."],
       columns: [
@@ -36,7 +36,7 @@ export const workloads = {
   load: (params) => get("moorage/v1/workloads", listQuery({ sort: "age", ...params }, "state", "clusterQueue")),
 
   view: (found, params) => statusList(found, params,
-    toolbar(search("Search by name, namespace, queue or owner"),
+    toolbar(search("Search name, queue or owner"),
       choices("state", [["", "All"], ...STATES.map((state) => [state, state])], params), chips({ clusterQueue: "ClusterQueue" }, params)), {
       key: (it) => `${it.namespace}/${it.name}`,
       sort: "age",

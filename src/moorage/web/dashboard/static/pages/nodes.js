@@ -24,7 +24,7 @@ export const nodes = {
   },
 
   view: ({ found, map }, params) => [
-    toolbar(search("Search by name or label"), choices("show", SHOWN, params)),
+    toolbar(search("Search name or label"), choices("show", SHOWN, params)),
     found.total > 0 && card("",
       toolbar(h("h2", "Heat map"), choices("resource", found.resources.map((name) => [name, resourceName(name)]), params)),
       map.cells.length ? heatMap(map) : h("p.quiet", "None of these nodes has this resource.")),

@@ -43,9 +43,10 @@ function tiles({ nodes, applications, waitingPods, queues, used, held, books }) 
     h("a.tile", { href }, h("span", label), h("strong", figure), h("span.quiet", note));
   const troubles = [nodes.cordoned && `${count(nodes.cordoned)} cordoned`, nodes.overfull && `${count(nodes.overfull)} over-full`];
   return [
-    tile("Nodes", count(nodes.total), troubles.filter(Boolean).join(", ") || "none cordoned or over-full", link("nodes")),
-    tile("Applications", count(applications.active), `${counted(queues, "queue")} to run in`, link("applications")),
-    tile("Pods placed", count((used.pods ?? 0) - (held.pods ?? 0)), `room held for ${count(held.pods ?? 0)} more`, link("pods")),
+    tile("Nodes", count(nodes.total), troubles.filter(Boolean).join(", ") || "none cordoned", link("nodes")),
+    tile("Queues", count(queues), "counting the root", link("queues")),
+    tile("Applications", count(applications.active), `${count(applications.active - applications.waiting)} fully placed`, link("applications")),
+    tile("Pods placed", count((used.pods ?? 0) - (held.pods ?? 0)), held.pods ? `and room held for ${count(held.pods)}` : "by this scheduler", link("pods")),
     tile("Pods waiting", count(waitingPods), `in ${counted(applications.waiting, "application")}`, link("pods", { show: "waiting" })),
     h("div.tile", h("span", "Books"), h("strong", { class: verdict(books)[1] }, verdict(books)[0]),
       h("span.quiet", books.lastCheck ? `checked ${age(books.lastCheck.time)} ago` : "no check has run")),
@@ -65,6 +66,7 @@ function usage(cluster, samples) {
       meter(name, { ...cluster, used }),
       samples.length > 1 ? chart(name, samples) : h("p.quiet", "There is no history yet.")))),
     legend("used", "held", "foreign", "pending", ["capacity", "Capacity"]),
+    cluster.foreign.pods > 0 && h("p.note", "The charts leave out other schedulers' pods."),
   ];
 }
 

@@ -11,7 +11,7 @@ export const pods = {
   load: (params) => get("moorage/v1/pods", listQuery(params, "show")),
 
   view: (found, params) => card("",
-    toolbar(search("Search by name, namespace, application or node"),
+    toolbar(search("Search name, application or node"),
       choices("show", [["all", "All"], ["waiting", "Waiting"], ["foreign", "Foreign"]], params)),
     list(found, params, {
       key: podKey,

@@ -16,15 +16,15 @@ export const queues = {
   load: (params) => get("moorage/v1/queues", { ...listQuery(params, "show"), folded: isTree(params) && params.folded }),
 
   view: (found, params) => card("",
-    toolbar(search("Search queues"), choices("show", [["all", "Tree"], ["leaves", "Leaves"]], params), legend(...LEGEND)),
+    toolbar(search("Search queues"), choices("show", [["all", "All"], ["leaves", "Leaves"]], params), legend(...LEGEND)),
     list(found, params, {
       key: (it) => it.name,
       none: ["There are no leaf queues", "A queue appears once it is configured or an application is placed in it."],
       columns: [
         { title: "Queue", sort: "name", class: "name", cell: (it) => (isTree(params) ? branch(it, params) : [toQueue(it.name), notes(it)]) },
-        { title: "Applications", sort: "-applications", class: "tight", cell: running },
         ...inUse(found.items).map((name) =>
           ({ title: resourceName(name), sort: found.resources.includes(name) && `-used.${name}`, class: "gauge", cell: (it) => meter(name, it) })),
+        { title: "Applications", sort: "-applications", class: "tight", cell: running },
         { title: "Pods", sort: "-pending.pods", class: "tight", cell: podCounts },
       ],
     })),
@@ -45,13 +45,14 @@ export const queue = {
 
   view: ({ one, applications }, params) => [
     h("div.columns",
-      card("Usage", meters(resourcesIn({ vcore: 0, memory: 0 }, one.used, one.pending, one.guaranteed, one.max), one), legend(...LEGEND)),
+      card("Usage", meters(inUse([one]), one), legend(...LEGEND)),
       card("Settings", facts([
         ["Parent", toQueue(one.name.split(".").slice(0, -1).join("."))],
         ["Origin", [one.configured ? "The queue file" : "Made on demand", " ", one.draining && pill("Draining")]],
         ["Guaranteed", amounts(one.guaranteed) || "Nothing"],
         ["Maximum", amounts(one.max) || "None of its own"],
         ["Applications", running(one)],
+        ["Pods", (one.used.pods || one.pending.pods) && podCounts(one)],
         ["Order", one.sortPolicy],
         ["Preemption", one.preemptionPolicy],
         ...Object.entries(one.properties),
@@ -64,7 +65,8 @@ export const queue = {
 
 /** The resources that one of these queues limits or asks for. */
 function inUse(items) {
-  const limited = items.flatMap((it) => [it.guaranteed, it.max]);
+  // The root's maximum is whatever the nodes have.
+  const limited = items.flatMap((it) => (it.name === "root" ? [] : [it.guaranteed, it.max]));
   const names = resourcesIn({ vcore: 0, memory: 0 }, ...limited, ...items.flatMap((it) => [it.used, it.pending]));
   return names.filter((name) => name !== "pods" || limited.some((set) => "pods" in set));
 }

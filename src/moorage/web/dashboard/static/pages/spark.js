@@ -10,7 +10,7 @@ export const spark = {
   title: () => "Spark",
   load: (params) => get("moorage/v1/spark", listQuery({ sort: "age", ...params })),
 
-  view: (found, params) => statusList(found, params, toolbar(search("Search by name, namespace, state or queue")), {
+  view: (found, params) => statusList(found, params, toolbar(search("Search name, state or queue")), {
     key: (it) => `${it.kind}/${it.namespace}/${it.name}`,
     sort: "age",
     none: ["There are no SparkApplications or SparkClusters"],

@@ -26,6 +26,6 @@ export const COLUMNS = {
   user: { title: "User", sort: "user", class: "name", cell: (app) => app.user },
   pods: { title: "Pods", sort: "-waitingPods", class: "tight", cell: podCounts },
   used: { title: "Using", sort: "-used.vcore", class: "amounts", cell: (app) => amounts(app.used) },
-  age: { title: "Age", sort: "-submitted", class: "tight", cell: (app) => h("span", { title: moment(app.submitted) }, age(app.submitted)) },
+  age: { title: "Submitted", sort: "-submitted", class: "tight", cell: (app) => h("span", { title: moment(app.submitted) }, `${age(app.submitted)} ago`) },
   why: { title: "Why it waits", class: "wide", cell: (app) => message(app.message) },
 };

@@ -43,7 +43,7 @@ export function meter(resource, sets) {
   return h("div.meter",
     h("div.figures",
       h("span", { class: over && "bad" }, limit === undefined ? amount(resource, used) : share(resource, used, limit)),
-      pending > 0 && h("span.warn", `+${amount(resource, pending)}`)),
+      pending > 0 && h("span.warn", `${amount(resource, pending)} pending`)),
     bar([["used", used - held - foreign], ["held", held], ["foreign", foreign], ["pending", pending]],
       scale, `${resourceName(resource)}. ${label}`, marks.filter(([, size]) => size !== undefined)));
 }

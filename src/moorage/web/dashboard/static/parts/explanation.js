@@ -1,6 +1,6 @@
 // The answer to "why is this not running?", as `moorage explain` gives it.
 
-import { get } from "../api.js";
+import { ApiError, get } from "../api.js";
 import { h } from "../dom.js";
 import { pill } from "./blocks.js";
 import { toApplication, toExplanation } from "./links.js";
@@ -9,7 +9,8 @@ const TOPICS = new Map([
   ["limit", "Limit"], ["nodes", "Nodes"], ["gang", "Gang"], ["line", "Line"], ["preemption", "Preemption"], ["status", "Status"],
 ]);
 
-export function explain(kind, namespace, name) {
+export async function explain(kind, namespace, name) {
+  if (!namespace || !name) throw new ApiError(400, "A namespace and a name must be given");
   return get(`moorage/v1/explain/${[namespace, name].map(encodeURIComponent).join("/")}`, { kind });
 }
 

@@ -16,7 +16,7 @@ export const COLUMNS = {
   application: { title: "Application", class: "name", cell: (pod) => toApplication(pod.namespace, pod.application) },
   node: { title: "Node", sort: "node", class: "name", cell: (pod) => toNode(pod.node) },
   size: { title: "Requests", sort: "-resources.vcore", class: "amounts", cell: (pod) => amounts(pod.resources) },
-  age: { title: "Age", sort: "-created", class: "tight", cell: (pod) => age(pod.created) },
+  age: { title: "Created", sort: "-created", class: "tight", cell: (pod) => `${age(pod.created)} ago` },
   why: { title: "Why it waits", class: "wide", cell: (pod) => message(pod.message) },
 };
 

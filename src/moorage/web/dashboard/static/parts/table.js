@@ -7,6 +7,8 @@ import { empty } from "./blocks.js";
 
 export const LIMIT = 50;
 const TYPING_MS = 200;
+// What has been typed and is not in the address yet.
+let typed = null;
 let typing;
 
 /** The parameters that every list's route takes, and those of `filters`. */
@@ -31,7 +33,8 @@ export function table(items, columns, key, sort) {
   return h("div.scroller", h("table",
     h("thead", h("tr", columns.map((column) => heading(column, sort)))),
     h("tbody", items.map((item) =>
-      h("tr", { key: key(item) }, columns.map((column) => h("td", { class: column.class }, column.cell(item))))))));
+      h("tr", { key: key(item) }, columns.map((column) =>
+        h("td", { class: column.class, "data-title": column.title }, column.cell(item))))))));
 }
 
 export function toolbar(...controls) {
@@ -42,11 +45,13 @@ export function search(label) {
   const page = current().page;
   const oninput = ({ target }) => {
     clearTimeout(typing);
-    typing = setTimeout(() => current().page === page && replace({ q: target.value }), TYPING_MS);
+    typed = target.value;
+    typing = setTimeout(() => {
+      if (current().page === page) replace({ q: typed });
+      typed = null;
+    }, TYPING_MS);
   };
-  // The address lags behind the keys, and must not undo them.
-  const box = document.activeElement;
-  const value = box?.type === "search" ? box.value : (current().params.q ?? "");
+  const value = typed ?? current().params.q ?? "";
   return h("input", { type: "search", placeholder: label, "aria-label": label, maxlength: 500, value, oninput });
 }
 
