@@ -149,6 +149,10 @@ class Queues:
         found = self.kube.list(EVENT, fields=f"regarding.uid={obj['metadata']['uid']}")
         return {each["reason"] for each in found}
 
+    def reporters(self, obj, reason):
+        found = self.kube.list(EVENT, fields=f"regarding.uid={obj['metadata']['uid']},reason={reason}")
+        return {each["reportingController"] for each in found}
+
 
 def conditions(obj):
     return {

@@ -68,6 +68,7 @@ def test_a_workload_borrows_a_flavor_passes_its_check_and_hands_its_quota_on(que
     assert admitted["status"]["admissionChecks"][0]["podSetUpdates"] == updates
     becomes(lambda: queues.usage("life")["spot"], ("3", "2"))
     becomes(lambda: queues.events(first) >= {"QuotaReserved", "Admitted"}, True)
+    assert queues.reporters(first, "Admitted") == {"kueue-admission"}
     assert process.metric("kueue_admitted_workloads_total", cluster_queue="life") == 1
 
     queues.set_status(

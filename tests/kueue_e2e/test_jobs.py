@@ -185,6 +185,7 @@ def test_a_job_gets_its_flavor_runs_and_finishes_and_then_the_next_starts(queues
     becomes(lambda: running(admin, "second"), ["spot", "spot"])
     becomes(lambda: queues.workload(workload)["metadata"].get("finalizers"), None)
     becomes(lambda: queues.events(first) >= {"CreatedWorkload", "Started", "FinishedWorkload"}, True)
+    assert queues.reporters(first, "Started") == {"kueue-job-controller"}
 
 
 def test_an_evicted_job_is_suspended_gets_its_template_back_and_runs_again(queues, admin):

@@ -21,12 +21,12 @@ def events(kube, target):
     return kube.list(EVENT, fields=f"regarding.uid={target.uid}")
 
 
-def test_a_notice_becomes_an_event_that_existing_filters_match(kube, run, pod, caplog):
+def test_a_notice_becomes_an_event(kube, run, pod, caplog):
     run(Puppet(todo=[Notify(pod, "Scheduled", "on n1")]))
 
     (event,) = soon(lambda: events(kube, pod))
     assert (event["type"], event["reason"], event["note"]) == ("Normal", "Scheduled", "on n1")
-    assert event["reportingController"] == "yunikorn"
+    assert (event["reportingController"], event["action"]) == ("moorage", "Scheduled")
     assert event["regarding"] == {
         "apiVersion": "v1",
         "kind": "Pod",

@@ -123,6 +123,7 @@ class Subject:
     def events(self, reason):
         """Each Event of this reason as many times as it happened."""
         found = self._kube.list(EVENT, fields=f"regarding.uid={self.uid},reason={reason}")
+        assert all(each["reportingController"] == "spark-kubernetes-operator" for each in found)
         return [each["note"] for each in found for _ in range(each.get("series", {}).get("count", 1))]
 
     def workload(self):

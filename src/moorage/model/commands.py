@@ -72,6 +72,8 @@ class Notify(Struct, frozen=True, gc=False):
     reason: str
     message: str
     warning: bool = False
+    # What was being done, if the reason does not say it.
+    action: str = ""
 
 
 Request = Bind | Create | Patch | Delete | Read

@@ -25,19 +25,17 @@ from moorage.runtime.counters import Counters
 from moorage.runtime.logs import MergedLog
 from moorage.runtime.tuning import Backoff
 
-# The name that users' filters and alerts already match.
-REPORTING_CONTROLLER = "yunikorn"
-
 _NOTE_BYTES = 1024
 _FIELD_BYTES = 128
 _ATTEMPTS = 8
 
-_Key = tuple[str, str, str, str, str, str, bool]
+_Key = tuple[str, str, str, str, str, str, str, bool]
 
 
 class _Series(Struct, gc=False):
     key: _Key
     notice: Notify
+    reporter: str
     first_seen: float
     last_seen: float
     count: int = 1
@@ -62,7 +60,7 @@ class Notifier:
         self._writing = writing
         self._log = warnings
         self._counters = counters
-        self._instance = _cut(f"{REPORTING_CONTROLLER}-{socket.gethostname()}", _FIELD_BYTES)
+        self._host = socket.gethostname()
         self._warnings: OrderedDict[_Key, _Series] = OrderedDict()
         self._normal: OrderedDict[_Key, _Series] = OrderedDict()
         self._sent: OrderedDict[_Key, _Series] = OrderedDict()
@@ -71,16 +69,16 @@ class Notifier:
         self._wake = asyncio.Event()
         self._closing = False
 
-    def notify(self, notice: Notify) -> None:
+    def notify(self, reporter: str, notice: Notify) -> None:
         target, now = notice.target, time.time()
         if notice.warning:
             self._log.warn(notice.reason, f"{target}: {notice.reason}: {notice.message}")
         where = (target.kind.name, target.namespace, target.name, target.uid)
-        key = (*where, notice.reason, notice.message, notice.warning)
+        key = (reporter, *where, notice.reason, notice.message, notice.warning)
         queue = self._warnings if notice.warning else self._normal
         series = queue.get(key) or self._sent.get(key)
         if series is None:
-            queue[key] = _Series(key, notice, now, now)
+            queue[key] = _Series(key, notice, reporter, now, now)
             if len(self._warnings) + len(self._normal) > self._tuning.event_buffer:
                 (self._normal or self._warnings).popitem(last=False)
                 self._counters.events_shed += 1
@@ -183,10 +181,10 @@ class Notifier:
             "kind": EVENT.name,
             "metadata": {"name": series.name},
             "eventTime": _micro_time(series.first_seen),
-            "reportingController": REPORTING_CONTROLLER,
-            "reportingInstance": self._instance,
+            "reportingController": series.reporter,
+            "reportingInstance": _cut(f"{series.reporter}-{self._host}", _FIELD_BYTES),
             "type": "Warning" if notice.warning else "Normal",
-            "action": reason,
+            "action": notice.action or reason,
             "reason": reason,
             "note": _cut(notice.message, _NOTE_BYTES),
             "regarding": {

@@ -5,7 +5,7 @@ import logging
 import math
 import time
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 
 from moorage.model.commands import Notify
@@ -30,8 +30,9 @@ _TICK_SECONDS = 0.001
 class _Seat:
     """One controller, and why it may be owed a `decide`."""
 
-    def __init__(self, controller: Controller) -> None:
+    def __init__(self, controller: Controller, reporter: str) -> None:
         self.controller = controller
+        self.reporter = reporter
         self.unsynced = set(controller.watches)
         self.open_batches = 0
         self.has_news = True
@@ -42,10 +43,15 @@ class Runner:
     """Runs once. Its limits and deadlines are the client's `tuning`.
 
     `rate` gives the current queries a second and burst; if either is 0 or less, there is no limit.
+    `reporters` gives the name that a controller's Events bear, if not `moorage`.
     """
 
     def __init__(
-        self, client: ApiClient, controllers: Sequence[Controller], rate: Rate | None = None
+        self,
+        client: ApiClient,
+        controllers: Sequence[Controller],
+        rate: Rate | None = None,
+        reporters: Mapping[Controller, str] = {},
     ) -> None:
         self.counters = counters = Counters()
         self._tuning = client.tuning
@@ -53,14 +59,15 @@ class Runner:
         self._budget = budget = Budget(self._tuning, rate)
         self._writer = writer = Writer(client, budget, warnings, counters)
         self._notifier = Notifier(client, budget, lambda: writer.busy, warnings, counters)
-        self._seats = deque(_Seat(controller) for controller in controllers)
+        self._seats = deque(_Seat(each, reporters.get(each, "moorage")) for each in controllers)
         self._audience: dict[Watch, list[_Seat]] = {}
         for seat in self._seats:
             for watch in dict.fromkeys(seat.controller.watches):
                 self._audience.setdefault(watch, []).append(seat)
+        notify = self._notifier.notify
         self._watchers = [
-            Watcher(watch, client, self._deliver, self._notifier.notify, warnings, counters)
-            for watch in self._audience
+            Watcher(watch, client, self._deliver, partial(notify, seats[0].reporter), warnings, counters)
+            for watch, seats in self._audience.items()
         ]
         self._unsynced = set(self._audience)
         self._wake = asyncio.Event()
@@ -71,6 +78,11 @@ class Runner:
     def ready(self) -> bool:
         """Whether every watch has synced once."""
         return not self._unsynced
+
+    @property
+    def unwatched(self) -> list[str]:
+        """Name what cannot be listed or watched just now."""
+        return sorted({each.name for each in self._watchers if each.failing})
 
     @property
     def healthy(self) -> bool:
@@ -167,7 +179,7 @@ class Runner:
         answer = partial(self._observe, seat)
         for command in commands:
             if isinstance(command, Notify):
-                self._notifier.notify(command)
+                self._notifier.notify(seat.reporter, command)
             else:
                 self._writer.send(command, answer, group)
         if requests:

@@ -57,7 +57,9 @@ class Seating:
         # However long it has waited, its absent members get half the timeout to come.
         gang.since = max(gang.since, ceil(now) - gang.spec.timeout_seconds // 2)
         message = f"Room is held for all {len(seats)} members of the gang, on {len(set(plan))} node(s)"
-        self._notices.append(Notify(gang.first.ref, "GangScheduling", message))
+        self._notices.append(
+            Notify(gang.first.ref, "GangScheduling", message, action="GangReservationComplete")
+        )
 
     def follow_gang(self, app: str, gang: Gang | None) -> None:
         # One that has evicted others gets its room first.
@@ -127,7 +129,8 @@ class Seating:
             else:
                 state, outcome = State.SOFT, "its pods are now placed one by one"
             gang.end(state)
-            self._warn(gang, f"The gang's timeout of {gang.spec.timeout_seconds} s has passed, so {outcome}")
+            message = f"The gang's timeout of {gang.spec.timeout_seconds} s has passed, so {outcome}"
+            self._warn(gang, message, "PlaceHolderTimeOut")
         return bool(apps)
 
     @property
@@ -330,9 +333,9 @@ class Seating:
         gang.withdraw()
         self._books.gangs.stale.add(gang.app)
 
-    def _warn(self, gang: Gang, message: str) -> None:
+    def _warn(self, gang: Gang, message: str, action: str = "") -> None:
         self._books.gangs.stale.add(gang.app)
-        self._notices.append(Notify(gang.first.ref, "GangScheduling", message, warning=True))
+        self._notices.append(Notify(gang.first.ref, "GangScheduling", message, warning=True, action=action))
 
 
 def _beyond(resources: Resources, declared: Resources) -> Resources:

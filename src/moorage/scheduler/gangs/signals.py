@@ -119,7 +119,15 @@ class Signals:
                 )
                 if order.failures == 1 and (gang := self._books.gangs.by_app.get(app)):
                     message = f"{_REFUSED}: {outcome.message}"
-                    self._notices.append(Notify(gang.first.ref, "SignalPodRefused", message, warning=True))
+                    self._notices.append(
+                        Notify(
+                            gang.first.ref,
+                            "SignalPodRefused",
+                            message,
+                            warning=True,
+                            action="PlaceholderCreateFailed",
+                        )
+                    )
         if app is not None:
             self._ready.add(app)
 
