@@ -1,6 +1,10 @@
+import sys
+from types import SimpleNamespace
+
 import pytest
 import yaml
 
+from moorage.cli.main import main
 from moorage.lab import kueue_manifests as make
 from moorage.lab.controlplane.folder import write_private
 from moorage.model.kinds import CONFIG_MAP, NODE, POD, Kind
@@ -35,7 +39,7 @@ def apart(plane, tmp_path_factory):
         role = {"kind": "ClusterRole", "name": "moorage-viewing"}
         kube.create(rules | {"kind": ROLE_BINDING.name, "subjects": subjects, "roleRef": role})
         cluster, home = Cluster(kube), folder("scheduler")
-        cluster.configure(queue("a"), queue("small", cpu=1))
+        cluster.configure(queue("a"), queue("small", cpu=3), queue("tiny", cpu=1))
         cluster.node("n1", cpu=64, memory="256Gi")
         kube.create(make.flavor())
         kubeconfig = write_private(home / "kubeconfig", yaml.safe_dump(config).encode())
@@ -61,3 +65,17 @@ def apart(plane, tmp_path_factory):
                 kube.delete_many(kind, kube.list(kind, fields="metadata.name!=kubernetes"))
             kube.delete_many(CONFIG_MAP, kube.list(CONFIG_MAP, fields="metadata.namespace!=kube-system"))
         assert "Traceback" not in scheduler.log
+
+
+@pytest.fixture
+def moorage(monkeypatch, capsys):
+    """The command, run in this process."""
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["moorage", *arguments])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        out, err = capsys.readouterr()
+        return SimpleNamespace(status=stop.value.code or 0, out=out, err=err)
+
+    return run

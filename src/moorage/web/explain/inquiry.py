@@ -71,13 +71,14 @@ class Inquiry:
     async def application(self, name: str) -> Explanation | None:
         """Only the scheduler of this process is asked."""
         known = await self._placing.application(self._namespace, name) if self._placing else None
-        if known is None or known.state is Progress.WAITING:
+        if self._placing is None or known is None or known.state is Progress.WAITING:
             return known
         # Every pod has a node, but only their statuses say whether they run.
-        return await self.application_by_pods(name) or known
+        selector = self._placing.selector(self._namespace, name)
+        return known if selector is None else await self.application_by_pods(name, selector) or known
 
-    async def application_by_pods(self, name: str) -> Explanation | None:
-        found = await self.reading.pods("", lambda pod: stated_app_id(pod.metadata) == name)
+    async def application_by_pods(self, name: str, selector: str = "") -> Explanation | None:
+        found = await self.reading.pods(selector, lambda pod: stated_app_id(pod.metadata) == name)
         if not (found.pods or found.whole):
             self.reading.problems["Application"] = f"Only the first {MAX_PODS:,} pods were searched"
         return await self._application(name, found) if found.pods else None

@@ -3,10 +3,12 @@
 import asyncio
 import time
 from collections.abc import Callable
+from itertools import islice
 
 from moorage.model.explanations import Explanation
 from moorage.scheduler.controller import Scheduler
 from moorage.scheduler.explain.explainer import Explainer
+from moorage.web.explain.reading import MAX_PODS
 
 _PATIENCE_SECONDS = 2.0
 _POLL_SECONDS = 0.002
@@ -33,6 +35,15 @@ class Placing:
         key, apps = f"{namespace}/{name}", self._books.apps
         app = apps.by_key.get(key) if key in apps.by_key and await self._settled() else None
         return self._explainer.application(app, self._clock()) if app else None
+
+    def selector(self, namespace: str, name: str) -> str | None:
+        """Return a label selector for an application's pods, or None if they do not state its id."""
+        app = self._books.apps.by_key.get(f"{namespace}/{name}")
+        pods = [self._books.tasks[uid].pod for uid in islice(app.pods if app else (), MAX_PODS)]
+        if not pods or pods[0].app_id != name:
+            return None
+        naming = (label for label in pods[0].labels if label[1] == name)
+        return next(("=".join(it) for it in naming if all(it in pod.labels for pod in pods)), "")
 
     async def _settled(self) -> bool:
         deadline = time.monotonic() + _PATIENCE_SECONDS

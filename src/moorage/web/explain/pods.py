@@ -13,6 +13,7 @@ from moorage.scheduler.explain.advice import counted, listed, span
 
 # Other messages may quote a container's environment or its output.
 _SAFE_MESSAGES = ("CreateContainerConfigError",)
+_DISRUPTED = ("DisruptionTarget", "True")
 _ORDINARY = ("ContainerCreating", "PodInitializing")
 _PULLING = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull")
 
@@ -96,7 +97,9 @@ def verdict(pod: SeenPod) -> tuple[Progress, str, str, str]:
         summary = f"The pod has {status.phase.lower()}" + f": {why}" * bool(why)
         return Progress.ENDED, status.reason or status.phase, summary, ""
     if pod.metadata.deletion_timestamp:
-        return Progress.ENDED, "Terminating", "The pod is being deleted", ""
+        cause = next((it for it in status.conditions if (it.type, it.status) == _DISRUPTED), Condition())
+        summary = "The pod is being deleted" + f": {cause.message}" * bool(cause.message)
+        return Progress.ENDED, cause.reason or "Terminating", summary, ""
     if spec.scheduling_gates:
         gates = listed(each.name for each in spec.scheduling_gates)
         remedy = f"Have whoever set {gates} take it out of spec.schedulingGates"

@@ -11,6 +11,7 @@ from moorage.kueue.cycle import may_preempt
 from moorage.kueue.entries import Entry, Rank
 from moorage.kueue.flavors import Offer, assign
 from moorage.kueue.preemption import Search, Victim
+from moorage.kueue.quota import View
 from moorage.model.conditions import find
 from moorage.model.explanations import Finding, Topic
 from moorage.model.kueue import Preemption
@@ -21,8 +22,9 @@ from moorage.web.statuses.kueue import Shadow
 
 # The reasons of a Workload that is out of line, whatever quota there is. The last is upstream's.
 OUT_OF_LINE = ("Misconfigured", "Suspended", "AdmissionGated", "TopologyPlacementFailed", "Inadmissible")
-# A search for victims is one step, so other policies are tried out only where that is short.
-_MAX_HOLDERS_FOR_TRIALS = 1000
+# A search for victims cannot be paused. These bound how many Workloads it may have to look at.
+_MAX_CANDIDATES = 4000
+_MAX_CANDIDATES_FOR_TRIALS = 1000
 _HIGHEST_PRIORITY = 2**31 - 1
 
 Rival = tuple[Rank, Entry]
@@ -81,6 +83,10 @@ def about_preemption(books: Books, queue: Queue, entry: Entry) -> Advice:
     if not may_preempt(entry):
         text = "Preemption will not help until the Workload's preemption gates are opened"
         return Advice((Finding(Topic.PREEMPTION, text, (), figures),))
+    candidates = _candidates(books, queue)
+    if queue.preempts and candidates > _MAX_CANDIDATES:
+        text = f"Preemption is not tried out here, as there are {candidates:,} Workloads to choose from"
+        return Advice((Finding(Topic.PREEMPTION, text, (), figures | {"helps": None}),))
     victims = _victims(books, queue, entry, policies) if queue.preempts else None
     if victims is not None:
         return _coming(books, queue, victims, figures | {"helps": True})
@@ -92,10 +98,14 @@ def about_preemption(books: Books, queue: Queue, entry: Entry) -> Advice:
     line = f"withinClusterQueue is {policies.within_cluster_queue}"
     line += f", and reclaimWithinCohort is {policies.reclaim_within_cohort}" * bool(queue.node.parent)
     finding = Finding(Topic.PREEMPTION, text, (line,), figures)
-    holders = sum(books.ledger.account(each.name).reserving for each in queue.peers)
-    return Advice(
-        (finding,), tuple(_trials(books, queue, entry)) if holders <= _MAX_HOLDERS_FOR_TRIALS else ()
-    )
+    trials = _trials(books, queue, entry) if candidates <= _MAX_CANDIDATES_FOR_TRIALS else ()
+    return Advice((finding,), tuple(trials))
+
+
+def _candidates(books: Books, queue: Queue) -> int:
+    """Victims come from its own queue, and from those that borrow."""
+    exposed = (it for it in queue.peers if it is queue or it.node.borrows(it.node.usage[View.NOW], View.NOW))
+    return sum(books.ledger.account(each.name).reserving for each in exposed)
 
 
 def _coming(books: Books, queue: Queue, victims: list[Victim], figures: dict[str, object]) -> Advice:

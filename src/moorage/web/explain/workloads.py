@@ -122,7 +122,7 @@ def _waiting(shadow: Shadow, entry: Entry, others: Sequence[Rival], now: float) 
         return Verdict(
             [Advice(quota.findings), line, Advice(preemption.findings)], offer.reason, lack.summary
         )
-    if preemption.findings[0].figures["helps"]:
+    if reason == PREEMPTING or preemption.findings[0].figures["helps"]:
         coming = PREEMPTING if reason == PREEMPTING else offer.reason
         return Verdict([preemption, Advice(quota.findings), line], coming, lack.summary)
     return Verdict([quota, line, preemption], offer.reason, lack.summary)

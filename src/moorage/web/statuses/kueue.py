@@ -12,6 +12,7 @@ from moorage.kueue.books import Books
 from moorage.kueue.catalog import amount_of
 from moorage.kueue.demand import Demand, DemandError, read_demand
 from moorage.kueue.entries import Entry
+from moorage.kueue.quota import View
 from moorage.kueue.settings import Settings
 from moorage.model.conditions import find, if_true
 from moorage.model.kinds import Kind
@@ -46,10 +47,19 @@ class Shadow:
         if self._outdated:
             self._outdated = False
             self.catalog.rebuild()
-            books.ledger.fill_tree()
+            self._fill_tree()
         fair = any(each.status.fair_sharing for each in self.catalog.cluster_queues.values())
         books.settings = _FAIR if fair else Settings()
         return books
+
+    def _fill_tree(self) -> None:
+        """Every charge here is a reservation, so a queue's total stands in for them."""
+        ledger, queues = self._books.ledger, self.catalog.queues
+        for name, queue in queues.items():
+            queue.node.add(ledger.account(name).reserved, 1, View)
+        for charge in ledger.charges.values():
+            if charge.leaving and charge.cluster_queue in queues:
+                queues[charge.cluster_queue].node.add(charge.amounts, -1, [View.SOON])
 
     def entries(self) -> list[Entry]:
         return list(self._books.entries.values())
