@@ -57,6 +57,7 @@ def test_an_installed_moorage_runs_outside_the_checkout(tmp_path, source):
     assert {"up", "run", "check"} <= set(run(home / "bin/moorage", "--help", cwd=tmp_path).split())
     where = run(python, "-c", "import moorage.lab.up as up; print(up.__file__)", cwd=tmp_path)
     assert Path(where.strip()).is_relative_to(packages)
+    assert (packages / "moorage/web/dashboard/static/index.html").is_file()
     assert files(packages / "moorage") == files(ROOT / "src/moorage")
 
 

@@ -34,7 +34,7 @@ class Applications:
                 (show != "waiting" or self.waiting_pods(record) > 0)
                 and (not queue or is_within(record.queue, queue))
                 and (not user or record.user == user)
-                and (not group or group in record.groups)
+                and (not group or group in record.groups or group == self._charged_group(record))
             )
 
         live = () if show == "ended" else self._history.live.values()
@@ -86,6 +86,11 @@ class Applications:
 
     def _account(self, record: AppRecord) -> Account:
         return self._books.ledger.account(app_key(record.key)) if self._app(record) else _NOTHING
+
+    def _charged_group(self, record: AppRecord) -> str:
+        """It may be `*`, which no pod names."""
+        app = self._app(record)
+        return app.home.stamp.group if app and app.home else ""
 
     def _gang(self, record: AppRecord) -> Gang | None:
         return self._books.gangs.by_app.get(record.key) if self._app(record) else None

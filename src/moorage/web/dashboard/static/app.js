@@ -40,13 +40,15 @@ function draw() {
 
 async function refresh() {
   clearTimeout(timer);
-  const [mine, began, { page, route }] = [++turn, performance.now(), state];
+  const [mine, { page, route }] = [++turn, state];
   let { about, shown } = state;
+  let began;
   let error = null;
   try {
     about = await get("moorage/v1/about");
     setServerTime(about.time);
     if (mine !== turn) return;
+    began = performance.now();
     const served = page.anywhere || about.scheduler;
     shown = served ? { data: await page.load(route.params), params: route.params, time: now() } : null;
   } catch (caught) {
