@@ -16,7 +16,7 @@ class Site:
 
     def __init__(self, loop, stack, cluster):
         self._loop = loop
-        self.runner = SimpleNamespace(counters=Counters(), ready=True, healthy=True)
+        self.runner = SimpleNamespace(counters=Counters(), ready=True, healthy=True, unwatched=[])
         app = build_app(self.runner, [face_of(cluster.process.controller, lambda: cluster.clock.now)])
 
         async def start():
@@ -24,9 +24,10 @@ class Site:
 
         self._client = loop.run(start())
 
-    def request(self, path, method="GET", **headers):
+    def request(self, path, method="GET", body=None, **headers):
         async def exchange():
-            async with self._client.request(method, path, headers=headers, allow_redirects=False) as reply:
+            options = {"data": body, "headers": headers, "allow_redirects": False}
+            async with self._client.request(method, path, **options) as reply:
                 return SimpleNamespace(status=reply.status, headers=reply.headers, text=await reply.text())
 
         return self._loop.run(exchange())

@@ -3,6 +3,7 @@ from urllib.parse import quote
 
 import pytest
 
+from moorage.lab import manifests
 from moorage.lab.sim.network import Fate
 from moorage.model.commands import Bind
 from tests.scheduler.cluster import Cluster, Y, queue
@@ -247,3 +248,63 @@ def test_metrics_follow_binds_cordons_and_a_refused_config(cluster, site):
             ("moorage_requests_total", "bind", "refused"): 1,
         }.items()
     )
+
+
+@pytest.mark.parametrize(("path", "methods"), [(f"{P}/queues", "GET,HEAD"), ("/ws/v1/validate-conf", "POST")])
+def test_a_preflight_lets_any_origin_use_the_routes_methods(site, path, methods):
+    reply = site.request(path, "OPTIONS", Origin="https://example.com")
+
+    assert (reply.status, reply.headers["Access-Control-Allow-Origin"]) == (200, "*")
+    assert reply.headers["Access-Control-Allow-Methods"] == methods
+    assert "Content-Type" in reply.headers["Access-Control-Allow-Headers"]
+    assert site.request("/ws/v1/nothing", "OPTIONS").status == 404
+
+
+def test_the_stacks_name_places_in_the_code_even_before_the_cluster_is_read(serve):
+    site = serve(Cluster(queue("a")))
+    moved = site.request("/ws/v1/stack")
+
+    assert (moved.status, moved.headers["Location"]) == (301, "/debug/stack")
+    assert "thread MainThread:\n\tmoorage.web.stacks.stacks" in site.request("/debug/stack").text
+
+
+def test_a_utilization_bucket_includes_its_upper_bound_and_leaves_out_foreign_pods(serve):
+    cluster = Cluster(queue("a"), nodes=[10] * 5)
+    for node, cpu in (("n2", 1), ("n3", "1100m"), ("n4", 12)):
+        cluster.pod(f"on-{node}", queue="root.a", node=node, cpu=cpu)
+    cluster.pod("foreign", scheduler="other", node="n5", cpu=5)
+
+    (partition,) = serve(cluster.run()).get("/ws/v1/scheduler/node-utilizations")
+
+    (cores,) = (each["utilization"] for each in partition["utilizations"] if each["type"] == "vcore")
+    assert {each["bucketName"]: each["nodeNames"] for each in cores if "numOfNodes" in each} == {
+        "0-10%": ["n1", "n2", "n5"],
+        "10-20%": ["n3"],
+        "90-100%": ["n4"],
+    }
+
+
+def test_an_ask_counts_as_attempted_once_it_is_past_its_users_limit(serve):
+    limits = [{"limit": "each", "users": ["*"], "maxresources": {"vcore": 1}}]
+    cluster = Cluster(queue("a", cpu=1), queue("b", limits=limits), queue("c"), nodes=[1])
+    for name in "abc":
+        cluster.app(name, 1, queue=f"root.{name}", cpu=2)
+
+    apps = serve(cluster.run()).get("applications/active")
+
+    assert ids(app for app in apps if app["requests"][0].get("schedulingAttempted")) == ["a", "c"]
+
+
+def test_a_waiting_pod_that_is_pinned_to_a_node_is_tagged_with_it(serve):
+    cluster = Cluster(queue("a"), nodes=[1])
+    pinned = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": ["n1"]}]}
+    required = {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [pinned]}}
+    pod = manifests.pod("agent", app="agent", queue="root.a", cpu=2, affinity={"nodeAffinity": required})
+    pod["metadata"]["ownerReferences"] = [
+        {"kind": "DaemonSet", "name": "agent", "uid": "u", "controller": True}
+    ]
+    cluster.apply(pod)
+
+    (ask,) = serve(cluster.run()).get("application/agent")["requests"]
+
+    assert ask["allocationTags"][f"{Y}requiredNode"] == "n1"

@@ -17,7 +17,6 @@ REDACTED = "<redacted>"
 # YuniKorn's other settings. The ConfigMaps may hold anything besides, such as an LDAP password.
 _IS_SETTING = re.compile(
     r"log\.([a-z.]+\.)?level"
-    r"|event\.(trackingEnabled|(ring[Bb]uffer|request)Capacity|maxStreams(PerHost)?|RESTResponseSize)"
     r"|admissionController\.(webHook\.(amServiceName|schedulerServiceAddress)"
     r"|filtering\.((process|bypass|label|noLabel)Namespaces|defaultQueue)"
     r"|accessControl\.(bypassAuth|trustControllers|systemUsers|external(Users|Groups)))"

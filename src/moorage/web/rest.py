@@ -12,7 +12,7 @@ from moorage.scheduler.queues import Queue
 from moorage.web.config import placement_rules
 from moorage.web.healthcheck import health_report
 from moorage.web.queuefiles import QueueFiles
-from moorage.web.replies import ReplyError, json_reply, json_stream, text_reply
+from moorage.web.replies import ReplyError, json_reply, json_stream, require_caught_up, text_reply
 from moorage.web.stacks import stacks
 from moorage.web.statedump import cluster_info, sliced_dump
 from moorage.web.usage import HolderKind, usage
@@ -120,11 +120,11 @@ class Rest:
 
     async def _usages(self, kind: HolderKind, request: web.Request) -> web.StreamResponse:
         # YuniKorn keeps usage across partitions, so any partition's name will do.
-        self._check_caught_up()
+        require_caught_up(self._scheduler.caught_up)
         return await json_stream(request, usage(self._books, kind))
 
     async def _usage(self, kind: HolderKind, request: web.Request) -> web.Response:
-        self._check_caught_up()
+        require_caught_up(self._scheduler.caught_up)
         name = request.match_info["id"]
         if found := next(usage(self._books, kind, name), None):
             return json_reply(found)
@@ -154,13 +154,8 @@ class Rest:
             if queue in (None, record.queue) and namespace in (None, record.key.partition("/")[0]):
                 yield record
 
-    def _check_caught_up(self) -> None:
-        # Half-read books would look like drift.
-        if not self._scheduler.caught_up:
-            raise ReplyError(503, "The scheduler is still reading the cluster")
-
     def _check(self, request: web.Request) -> None:
-        self._check_caught_up()
+        require_caught_up(self._scheduler.caught_up)
         if request.match_info.get("partition", PARTITION).lower() != PARTITION:
             raise ReplyError(404, "Partition not found")
 

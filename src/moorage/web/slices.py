@@ -14,6 +14,7 @@ import msgspec
 
 T = TypeVar("T")
 _SLICE_SECONDS = 0.005
+_PAUSE_SECONDS = 0.001
 
 
 class Members:
@@ -63,9 +64,12 @@ async def in_slices(items: Iterable[T]) -> AsyncIterator[list[T]]:
 
 
 async def take_turn() -> None:
-    """Let other tasks run. One caller goes on in each round of the loop, however many wait."""
-    async with _turns(asyncio.get_running_loop()):
-        await asyncio.sleep(0)
+    """Let other tasks run. Callers go on one at a time, so many hold the loop no longer than one does."""
+    turns = _turns(asyncio.get_running_loop())
+    # A timer takes two rounds of the loop to wake its task, so in a crowd the scheduler's needs a real pause.
+    pause = _PAUSE_SECONDS if turns.locked() else 0
+    async with turns:
+        await asyncio.sleep(pause)
 
 
 @lru_cache(maxsize=1)

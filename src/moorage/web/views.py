@@ -13,7 +13,7 @@ from moorage.scheduler.controller import Scheduler
 from moorage.scheduler.history import AppRecord
 from moorage.scheduler.ledger import Charge, Stage, Tenure, app_key
 from moorage.scheduler.queues import INT32_MIN, Queue
-from moorage.scheduler.refusals import UNSCHEDULABLE
+from moorage.scheduler.refusals import UNSCHEDULABLE, NoNode, NoNodesForGang, OverLimit, Refusal
 from moorage.scheduler.resources import Amounts, adjust
 from moorage.scheduler.tasks import Task
 from moorage.web import asides
@@ -214,6 +214,7 @@ class Views:
         return self._pod(task, charge) | some(
             requiredNodeId=task.pod.required_node,
             allocationLog=log,
+            schedulingAttempted=_was_tried(refusal),
             triggeredScaleUp=refusal and refusal.reason == UNSCHEDULABLE,
             triggeredPreemption=refusal and bool(self._cycle.reasons.nomination(task)),
         )
@@ -233,6 +234,8 @@ class Views:
     def _pod(self, task: Task, charge: Charge) -> Json:
         pod, app = task.pod, self._books.app_of(task)
         labels = {f"kubernetes.io/label/{key}": value for key, value in pod.labels}
+        if pod.required_node:
+            labels["yunikorn.apache.org/requiredNode"] = pod.required_node
         return _entry(task, charge, labels) | some(
             requestTime=nanoseconds(pod.created),
             applicationId=app and app.id,
@@ -259,6 +262,13 @@ def go_duration(seconds: float) -> str:
     minutes, rest = divmod(seconds, 60)
     hours, minutes = divmod(int(minutes), 60)
     return f"{hours}h" * bool(hours) + f"{minutes}m" * bool(hours or minutes) + f"{round(rest, 9):.11g}s"
+
+
+def _was_tried(refusal: Refusal | None) -> bool:
+    """YuniKorn counts a try once the pod is past its user's and group's limits."""
+    if isinstance(refusal, OverLimit):
+        return refusal.account.kind == "queue"
+    return isinstance(refusal, NoNode | NoNodesForGang)
 
 
 def _entry(task: Task, charge: Charge, tags: dict[str, str]) -> Json:

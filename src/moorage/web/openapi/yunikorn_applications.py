@@ -67,6 +67,7 @@ PATHS = {
 }
 
 _STATE = one_of(*map(str.title, ACTIVE_STATES), "Completed", "Failed", "Rejected")
+_SPENT = said(map_of(map_of(INTEGER)), "By instance type, what ended pods took, times their seconds")
 _KEY = {"allocationKey": said(STRING, "The pod's UID")}
 _POD = {
     "allocationTags": map_of(STRING),
@@ -85,7 +86,7 @@ SCHEMAS = {
             "applicationID": STRING,
             "partition": STRING,
             "queueName": STRING,
-            "resourceHistory": said(record(), "Always empty"),
+            "resourceHistory": record(resourceUsage=_SPENT, preemptedResource=_SPENT),
         },
         namespace=said(STRING, "Not in YuniKorn"),
         applicationState=_STATE,
@@ -120,6 +121,7 @@ SCHEMAS = {
         allocationLog=said(
             list_of(record(message=STRING, lastOccurrence=NANOSECONDS, count=INTEGER)), "Why it waits now"
         ),
+        schedulingAttempted=said(BOOLEAN, "It waits for a queue's quota or for nodes"),
         triggeredScaleUp=said(BOOLEAN, "It is within quota and waits for a node"),
         triggeredPreemption=said(BOOLEAN, "It has been promised a node"),
     ),

@@ -69,7 +69,11 @@ SCHEMAS = {
         moorage=said(_OURS, "Not in YuniKorn"),
         rmDiagnostics=record(
             cache=record(
-                {"statistics": map_of(INTEGER)}, nodes=_BY_NAME, pods=_BY_NAME, schedulingState=_BY_NAME
+                {"statistics": map_of(INTEGER)},
+                nodes=_BY_NAME,
+                pods=_BY_NAME,
+                priorityClasses=_BY_NAME,
+                schedulingState=_BY_NAME,
             )
         ),
         logLevel=STRING,

@@ -4,12 +4,12 @@ from moorage.model.commands import Json
 from moorage.web.openapi.terms import (
     INTEGER,
     NANOSECONDS,
+    NOT_READY,
     STRING,
     get,
     in_query,
     list_of,
     map_of,
-    nullable,
     record,
     ref,
     said,
@@ -18,7 +18,7 @@ from moorage.web.openapi.yunikorn_books import TAG
 
 _COUNT = INTEGER | {"minimum": 0}
 _INSTANCE = said(STRING, "Changes with each restart, when ids start again")
-_ERRORS = {400: "A parameter is malformed", 500: "event.trackingEnabled is false"}
+_ERRORS = NOT_READY | {400: "A parameter is malformed", 500: "event.trackingEnabled is false"}
 
 
 def _sample(field: str) -> Json:
@@ -36,7 +36,7 @@ PATHS = {
                 "InstanceUUID": _INSTANCE,
                 "LowestID": INTEGER,
                 "HighestID": INTEGER,
-                "EventRecords": nullable(list_of(ref("EventRecord"))),
+                "EventRecords": list_of(ref("EventRecord")),
             }
         ),
         in_query("start", "The first event's id", _COUNT),
@@ -48,7 +48,7 @@ PATHS = {
         "One JSON value a line, without end: the instance, past events, then live ones",
         {"oneOf": [record({"InstanceUUID": _INSTANCE}), ref("EventRecord")]},
         in_query("count", "How many past events to start with", _COUNT),
-        errors=_ERRORS | {503: "There are too many streams"},
+        errors=_ERRORS | {503: "There are too many streams, or the cluster is still being read"},
     ),
 }
 SCHEMAS = {
@@ -62,6 +62,8 @@ SCHEMAS = {
         eventChangeType=said(INTEGER, "1 set, 2 add, 3 remove"),
         eventChangeDetail=said(INTEGER, "YuniKorn's number for what happened"),
         referenceID=STRING,
+        namespace=said(STRING, "The application's or pod's. Not in YuniKorn"),
+        podName=said(STRING, "Not in YuniKorn"),
         resource=record(resources=map_of(record(value=INTEGER))),
     ),
 }
