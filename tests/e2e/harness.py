@@ -36,10 +36,10 @@ def becomes(probe, expected):
 
 
 class SchedulerProcess:
-    def __init__(self, kubeconfig, log_file, env=None):
+    def __init__(self, kubeconfig, log_file, env=None, others=()):
         options = ("--kubeconfig", kubeconfig, "--namespace", NAMESPACE, "--listen", "127.0.0.1:0")
         self._process = Process(
-            "scheduler", [*RUN, "scheduler", *options], log_file, os.environ | (env or {})
+            "scheduler", [*RUN, "scheduler", *others, *options], log_file, os.environ | (env or {})
         )
         self.url = None
 
