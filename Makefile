@@ -20,6 +20,7 @@ bench: $(READY)
 	$(BIN)/python -m benchmarks $(ARGS)
 	$(if $(findstring --workload,$(ARGS)),,$(BIN)/python -m benchmarks.admission $(ARGS))
 	$(if $(findstring --workload,$(ARGS)),,$(BIN)/python -m benchmarks.spark $(ARGS))
+	$(if $(ARGS),,$(BIN)/python -m benchmarks.serving)
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
