@@ -11,8 +11,8 @@ from moorage.lab import manifests
 from moorage.lab.kube import Kube
 from moorage.lab.kubelet import RUN_SECONDS, SIMULATED
 from moorage.model.commands import Json
+from moorage.model.identity import USER_INFO
 from moorage.model.kinds import CONFIG_MAP, NODE, POD, Kind
-from moorage.scheduler.identity import USER_INFO
 
 SCHEDULER_NAMESPACE = "yunikorn"
 NAMESPACE = "demo"

@@ -77,3 +77,7 @@ def format_amount(resource: str, amount: int) -> str:
             if amount % unit == 0:
                 return f"{amount // unit}{suffix}"
     return str(amount)
+
+
+def describe(resource: str, amount: int) -> str:
+    return f"{format_amount(resource, amount)} {resource}"

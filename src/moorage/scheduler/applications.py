@@ -8,8 +8,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from moorage.model.containers import Backlog, Heap, Tally
+from moorage.model.identity import Submission
 from moorage.scheduler.config.namespaces import NamespaceConfig
-from moorage.scheduler.identity import Submission
 from moorage.scheduler.placement import Applicant, QueueState, charged_group, deepest_configured, place
 from moorage.scheduler.pods import PodFacts
 from moorage.scheduler.queues import Queue, QueueTree

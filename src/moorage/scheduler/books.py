@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from moorage.model.containers import Backlog
 from moorage.model.effort import Effort
+from moorage.model.identity import generated_app_id
 from moorage.scheduler.applications import Application, Applications, Membership
 from moorage.scheduler.asides import Asides
 from moorage.scheduler.config.namespaces import NamespaceConfig
@@ -22,7 +23,6 @@ from moorage.scheduler.fit.supply import Grant
 from moorage.scheduler.gangs.gang import Gang, app_of_key
 from moorage.scheduler.gangs.record import State
 from moorage.scheduler.gangs.roll import Gangs
-from moorage.scheduler.identity import generated_app_id
 from moorage.scheduler.ledger import Charge, Ledger, Stage
 from moorage.scheduler.nodes import NodeFacts, NodeTable
 from moorage.scheduler.pods import PodFacts

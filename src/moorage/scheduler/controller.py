@@ -6,6 +6,7 @@ from moorage.model.commands import Command, Notify, Ref
 from moorage.model.effort import Effort
 from moorage.model.events import Deleted, Event, Outcome, Synced, Upserted, Watch
 from moorage.model.histogram import Stopwatch, stopped
+from moorage.model.identity import doubts
 from moorage.model.kinds import CONFIG_MAP, DISRUPTION_BUDGET, NAMESPACE, NODE, POD, PRIORITY_CLASS
 from moorage.model.objects import DisruptionBudget, Namespace, Node, Object, Pod, PriorityClass
 from moorage.model.quantity import QuantityError
@@ -14,7 +15,6 @@ from moorage.scheduler.config.namespaces import read_namespace
 from moorage.scheduler.config.source import ConfigSource
 from moorage.scheduler.cycle import Cycle
 from moorage.scheduler.health import HealthCheck
-from moorage.scheduler.identity import doubts
 from moorage.scheduler.nodes import NodeFacts, read_node
 from moorage.scheduler.pods import PodFacts, read_permission, read_pod
 from moorage.scheduler.timeline import Timeline

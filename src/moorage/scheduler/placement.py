@@ -5,10 +5,10 @@ from enum import Enum
 
 from msgspec import Struct
 
+from moorage.model.identity import Submission
 from moorage.scheduler.config.filters import admits
 from moorage.scheduler.config.names import MAX_DEPTH, name_problem, user_problem
 from moorage.scheduler.config.schema import RECOVERY_QUEUE, ROOT, WILDCARD, Partition, Rule
-from moorage.scheduler.identity import Submission
 from moorage.scheduler.refusals import Unplaceable
 from moorage.scheduler.stamps import lineage
 

@@ -7,16 +7,16 @@ from functools import lru_cache
 from msgspec import Struct
 
 from moorage.model.commands import Ref
-from moorage.model.kinds import POD
-from moorage.model.objects import Condition, Pod
-from moorage.scheduler.gangs.facts import GangFacts, StandIn, read_gang, read_stand_in
-from moorage.scheduler.identity import (
+from moorage.model.identity import (
     ALLOW_PREEMPTION,
     Submission,
     generated_app_id,
     read_submission,
     stated_app_id,
 )
+from moorage.model.kinds import POD
+from moorage.model.objects import Condition, Pod
+from moorage.scheduler.gangs.facts import GangFacts, StandIn, read_gang, read_stand_in
 from moorage.scheduler.shapes import Shape, Shapes
 from moorage.scheduler.stamps import Stamp, read_stamp
 from moorage.scheduler.terms import Wishes, read_wishes

@@ -8,9 +8,8 @@ from typing import ClassVar
 
 from msgspec import Struct
 
-from moorage.model.quantity import format_amount
+from moorage.model.quantity import describe, format_amount
 from moorage.scheduler.ledger import AccountKey
-from moorage.scheduler.resources import describe
 
 # Autoscalers buy nodes for pods that carry this reason.
 UNSCHEDULABLE = "Unschedulable"

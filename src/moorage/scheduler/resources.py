@@ -2,8 +2,6 @@
 
 from collections.abc import Iterable
 
-from moorage.model.quantity import format_amount
-
 # A running total. A resource at zero is absent, so an empty total is an empty dict.
 Amounts = dict[str, int]
 # What one pod takes, sorted by name.
@@ -24,7 +22,3 @@ def adjust(total: Amounts, resources: Iterable[tuple[str, int]], times: int) -> 
             total[name] = result
         else:
             total.pop(name, None)
-
-
-def describe(resource: str, amount: int) -> str:
-    return f"{format_amount(resource, amount)} {resource}"

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from moorage.model.advice import Advice, clause, counted, sized, span
 from moorage.model.explanations import Explanation, Finding, Progress, Topic
 from moorage.scheduler.applications import Application
 from moorage.scheduler.cycle import Cycle
-from moorage.scheduler.explain.advice import Advice, clause, counted, sized, span
 from moorage.scheduler.explain.gang import about_gang
 from moorage.scheduler.explain.misses import Misses
 from moorage.scheduler.explain.obstacles import remedies_for

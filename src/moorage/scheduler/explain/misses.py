@@ -6,18 +6,17 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from moorage.model.advice import Advice, counted, listed, sentence, sized
 from moorage.model.commands import Json
 from moorage.model.explanations import Finding, Topic
-from moorage.model.quantity import format_amount
+from moorage.model.quantity import describe, format_amount
 from moorage.model.selectors import tolerated
 from moorage.scheduler.books import Books
-from moorage.scheduler.explain.advice import Advice, counted, listed, sentence, sized
 from moorage.scheduler.fit import taints
 from moorage.scheduler.fit.finder import CORDONED, PORT_IN_USE, TAINTED, UNSELECTED, NodeFinder
 from moorage.scheduler.nodes import NodeFacts, Room
 from moorage.scheduler.reasons import FOR_MEMBERS, RESERVED
 from moorage.scheduler.refusals import NoNode
-from moorage.scheduler.resources import describe
 from moorage.scheduler.shapes import Shape
 
 _MISSES_SHOWN = 3

@@ -2,15 +2,15 @@
 
 from math import inf
 
+from moorage.model.advice import NAMED, Advice, clause, counted, span
 from moorage.model.explanations import Finding, Topic
+from moorage.model.quantity import describe
 from moorage.scheduler.cycle import Cycle
-from moorage.scheduler.explain.advice import NAMED, Advice, clause, counted, span
 from moorage.scheduler.ledger import Tenure
 from moorage.scheduler.limits import APPS
 from moorage.scheduler.preemption.search import Search
 from moorage.scheduler.preemption.trial import Trial
 from moorage.scheduler.refusals import holder
-from moorage.scheduler.resources import describe
 from moorage.scheduler.waiters import Claim, Waiter
 
 # A forecast is made in one go, so it gets a part of the steps that one `decide` has.

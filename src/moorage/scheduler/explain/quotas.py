@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from heapq import nlargest
 
+from moorage.model.advice import NAMED, Advice, clause, counted, listed
 from moorage.model.commands import Json
 from moorage.model.explanations import Finding, Topic
+from moorage.model.quantity import describe
 from moorage.scheduler.books import Books
-from moorage.scheduler.explain.advice import NAMED, Advice, clause, counted, listed
 from moorage.scheduler.ledger import AccountKey, app_key
 from moorage.scheduler.limits import QuotaRefusal
 from moorage.scheduler.refusals import OverLimit, holder
-from moorage.scheduler.resources import describe
 
 
 def about_limits(books: Books, refusals: Sequence[QuotaRefusal]) -> Advice:

@@ -4,8 +4,8 @@ from collections import Counter
 
 from msgspec.structs import replace
 
+from moorage.model.advice import Advice, clause, counted, listed, sentence, sized
 from moorage.scheduler.cycle import Cycle
-from moorage.scheduler.explain.advice import Advice, clause, counted, listed, sentence, sized
 from moorage.scheduler.explain.misses import Misses
 from moorage.scheduler.gangs.gang import Gang
 from moorage.scheduler.gangs.record import State

@@ -1,8 +1,8 @@
 """A waiter's place in line."""
 
+from moorage.model.advice import NAMED, counted, listed
 from moorage.model.explanations import Finding, Topic
 from moorage.scheduler.books import Books
-from moorage.scheduler.explain.advice import NAMED, counted, listed
 from moorage.scheduler.ledger import app_key
 from moorage.scheduler.line import Line
 from moorage.scheduler.ordering import Rank, app_rank, queue_rank

@@ -8,6 +8,7 @@ from zlib import crc32
 
 from msgspec import Struct
 
+from moorage.model.quantity import describe
 from moorage.scheduler.fit import cordon, node_affinity, ports, room, taints
 from moorage.scheduler.fit.judge import TAINT_WEIGHT, Judge
 from moorage.scheduler.fit.packing import Packer
@@ -15,7 +16,6 @@ from moorage.scheduler.fit.scene import Scene
 from moorage.scheduler.fit.tied_packing import TiedPacker
 from moorage.scheduler.nodes import Column, Mask, NodeTable, Room
 from moorage.scheduler.refusals import NoNode
-from moorage.scheduler.resources import describe
 from moorage.scheduler.shapes import Constraints, Needs, Shape
 
 CORDONED = "cordoned"

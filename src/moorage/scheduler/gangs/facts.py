@@ -2,10 +2,10 @@
 
 from msgspec import Struct
 
+from moorage.model.identity import PREFIX, stated_app_id
 from moorage.model.objects import Metadata
 from moorage.scheduler.gangs.record import RECORD, Record, read_record
 from moorage.scheduler.gangs.spec import PARAMETERS, TASK_GROUP_NAME, TASK_GROUPS, GangSpec, read_spec
-from moorage.scheduler.identity import PREFIX, stated_app_id
 
 SIGNAL_LABEL = "moorage.io/signal"
 SIGNAL_PREFIX = "moorage-signal-"

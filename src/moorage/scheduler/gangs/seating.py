@@ -10,6 +10,7 @@ from math import ceil
 from moorage.model.commands import Notify
 from moorage.model.containers import Backlog, Heap
 from moorage.model.effort import Effort
+from moorage.model.quantity import describe
 from moorage.scheduler.binding import Binder
 from moorage.scheduler.books import Books, Changes
 from moorage.scheduler.fit.finder import NodeFinder
@@ -18,7 +19,7 @@ from moorage.scheduler.gangs.gang import Gang
 from moorage.scheduler.gangs.record import State
 from moorage.scheduler.ledger import Stage, Tenure
 from moorage.scheduler.limits import crowded_out, limits_of, over_limit
-from moorage.scheduler.resources import Amounts, Resources, adjust, describe
+from moorage.scheduler.resources import Amounts, Resources, adjust
 from moorage.scheduler.shapes import Bundle, Shape
 from moorage.scheduler.tasks import Task
 from moorage.scheduler.waiters import Ask, Waiter

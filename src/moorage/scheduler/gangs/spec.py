@@ -11,9 +11,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from moorage.model.commands import Json
+from moorage.model.identity import PREFIX
 from moorage.model.objects import NodeAffinity, PodSpec, Toleration
 from moorage.model.quantity import INT64_MAX, QuantityError, parse_quantity
-from moorage.scheduler.identity import PREFIX
 from moorage.scheduler.resources import Amounts, Resources, adjust, frozen, in_queue_terms
 
 TASK_GROUPS = PREFIX + "task-groups"

@@ -5,13 +5,14 @@ from functools import partial
 from heapq import heapify, heappop, heappush
 from typing import Any
 
+from moorage.model.quantity import describe
 from moorage.scheduler.books import Books
 from moorage.scheduler.ledger import AccountKey
 from moorage.scheduler.preemption.costs import Costs, Victim
 from moorage.scheduler.preemption.evictions import Evictions, Ruling
 from moorage.scheduler.preemption.laws import keeps_guarantees
 from moorage.scheduler.queues import Queue
-from moorage.scheduler.resources import Amounts, describe
+from moorage.scheduler.resources import Amounts
 from moorage.scheduler.stamps import lineage
 from moorage.scheduler.sweep import Sweep
 

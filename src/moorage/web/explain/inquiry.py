@@ -15,10 +15,10 @@ from msgspec.structs import replace
 from moorage.kueue.entries import Entry
 from moorage.kueue.jobs import names as job_names
 from moorage.model.explanations import Explanation, Finding, Progress, Topic
+from moorage.model.identity import stated_app_id
 from moorage.model.kinds import Kind
 from moorage.model.kueue import WORKLOAD, Workload
 from moorage.model.objects import Object, OwnerReference
-from moorage.scheduler.identity import stated_app_id
 from moorage.spark import names as spark_names
 from moorage.spark.api import GROUP as SPARK_GROUP
 from moorage.spark.workloads import name_of

@@ -10,12 +10,11 @@ from moorage.kueue.demand import Demand
 from moorage.kueue.entries import Entry
 from moorage.kueue.flavors import Offer, assign, mismatch
 from moorage.kueue.quota import Amounts, Node, Slot, View
+from moorage.model.advice import NAMED, Advice, counted, listed, sentence
 from moorage.model.commands import Json
 from moorage.model.explanations import Finding, Topic
 from moorage.model.kueue import ResourceGroup
-from moorage.model.quantity import format_amount
-from moorage.scheduler.explain.advice import NAMED, Advice, counted, listed, sentence
-from moorage.scheduler.resources import describe
+from moorage.model.quantity import describe, format_amount
 from moorage.web.statuses.kueue import owner_of
 
 

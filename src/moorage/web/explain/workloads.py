@@ -9,12 +9,12 @@ from moorage.kueue.catalog import Queue
 from moorage.kueue.cycle import PREEMPTING
 from moorage.kueue.entries import Entry
 from moorage.kueue.flavors import Offer, assign
+from moorage.model.advice import NAMED, Advice, counted, listed, sentence, span
 from moorage.model.conditions import find, if_true
 from moorage.model.explanations import Explanation, Finding, Progress, Topic
 from moorage.model.kueue import QUEUE_LABEL, Workload
+from moorage.model.quantity import describe
 from moorage.model.workloads import EVICTED, FULLY_SERVED, PODS_READY, has
-from moorage.scheduler.explain.advice import NAMED, Advice, counted, listed, sentence, span
-from moorage.scheduler.resources import describe
 from moorage.web.explain.prospects import Rival, about_line, about_preemption, in_line
 from moorage.web.explain.shortages import Lack, called
 from moorage.web.statuses.kueue import UNSEEN, Shadow, headline, owner_of, requests_of, state_of

@@ -1,10 +1,10 @@
 """What one part of an explanation contributes, and the words that the parts share."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from moorage.model.explanations import Finding
-from moorage.scheduler.resources import Resources, describe
+from moorage.model.quantity import describe
 
 # How many applications, victims or nodes a finding names.
 NAMED = 5
@@ -24,7 +24,7 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
-def sized(resources: Resources) -> str:
+def sized(resources: Sequence[tuple[str, int]]) -> str:
     """Every pod asks for one of `pods`, which is worth saying only if it asks for nothing else."""
     return listed(describe(*each) for each in resources if each[0] != "pods" or len(resources) == 1)
 
