@@ -1,6 +1,8 @@
 import gzip
 import io
 import json
+import subprocess
+import sys
 
 import pytest
 import yaml
@@ -137,6 +139,16 @@ def test_a_body_over_the_limit_is_refused_however_it_comes(site):
 
 def test_a_body_that_is_not_what_its_header_says_is_a_bad_request(site):
     assert site.request(VALIDATE, "POST", b"plain text", **{"Content-Encoding": "gzip"}).status == 400
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the limit")
+def test_a_file_that_would_exhaust_the_memory_is_refused():
+    script = "from moorage.web import reader as r; r.MAX_MEMORY_BYTES = 48 * r.MIB; "
+    script += "print(r._answer('verdict', b'[' + b'{},' * 10**6 + b']')['reason'])"
+
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+
+    assert done.stdout == "reading the file takes more than 48 MiB of memory\n"
 
 
 def test_a_reading_that_takes_too_long_is_stopped(site, monkeypatch):

@@ -1,6 +1,7 @@
 """The routes that read a queue file: the config in force, and the check of a proposed one."""
 
 import asyncio
+import logging
 import sys
 from contextlib import suppress
 from typing import Literal
@@ -14,6 +15,8 @@ from moorage.scheduler.config.encoding import MAX_BYTES, too_large
 from moorage.scheduler.config.schema import Config
 from moorage.web.config import Layouts, config_view, config_yaml, layouts
 from moorage.web.replies import ReplyError, json_reply, text_reply
+
+log = logging.getLogger(__name__)
 
 MAX_CHECKS = 4
 UPLOAD_SECONDS = 30.0
@@ -92,12 +95,12 @@ async def _read_apart(task: Literal["verdict", "layouts"], content: bytes | byte
     # -P keeps the working folder off the import path.
     command = (sys.executable, "-P", "-m", "moorage.web.reader", task)
     try:
-        child = await asyncio.create_subprocess_exec(*command, stdin=pipe, stdout=pipe)
+        child = await asyncio.create_subprocess_exec(*command, stdin=pipe, stdout=pipe, stderr=pipe)
     except OSError as error:
         raise ReplyError(503, f"Cannot start a process to read the queue file: {error.strerror}") from None
     try:
         async with asyncio.timeout(READING_SECONDS):
-            answer, _ = await child.communicate(content)
+            answer, complaint = await child.communicate(content)
     except TimeoutError:
         raise ReplyError(503, f"Reading the queue file took more than {READING_SECONDS:g} s") from None
     finally:
@@ -105,5 +108,6 @@ async def _read_apart(task: Literal["verdict", "layouts"], content: bytes | byte
             child.kill()
         await child.wait()
     if child.returncode:
+        log.warning("cannot read a queue file: %r", complaint[-500:])
         raise ReplyError(503, f"The process that read the queue file ended with status {child.returncode}")
     return answer

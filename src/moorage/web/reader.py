@@ -4,16 +4,18 @@ A large or hostile file takes seconds. A thread would compete with scheduling fo
 not be stopped.
 """
 
+import resource
 import sys
+from contextlib import suppress
 
 import msgspec
 
 from moorage.model.commands import Json
-from moorage.scheduler.config.encoding import decode_text
+from moorage.scheduler.config.encoding import MIB, decode_text
 from moorage.scheduler.config.findings import UnreadableError
 from moorage.scheduler.config.queuefile import BUILT_IN, read_queue_file
-from moorage.web.config import layouts
 
+MAX_MEMORY_BYTES = 256 * MIB
 _ERRORS_TOLD = 20
 
 
@@ -31,7 +33,22 @@ def verdict(content: bytes) -> Json:
     return {"allowed": False, "reason": "; ".join(reasons)} if errors else {"allowed": True}
 
 
+def _answer(task: str, given: bytes) -> object:
+    if task == "layouts":
+        # It loads the whole scheduler, which a verdict can do without.
+        from moorage.web.config import layouts
+
+        return layouts(given.decode())
+    # A container that runs out of memory loses all its processes. Not every system enforces this.
+    with suppress(ValueError):
+        resource.setrlimit(resource.RLIMIT_DATA, (MAX_MEMORY_BYTES, MAX_MEMORY_BYTES))
+    with suppress(MemoryError):
+        return verdict(given)
+    return {
+        "allowed": False,
+        "reason": f"reading the file takes more than {MAX_MEMORY_BYTES // MIB} MiB of memory",
+    }
+
+
 if __name__ == "__main__":
-    given = sys.stdin.buffer.read()
-    answer = verdict(given) if sys.argv[1] == "verdict" else layouts(given.decode())
-    sys.stdout.buffer.write(msgspec.json.encode(answer))
+    sys.stdout.buffer.write(msgspec.json.encode(_answer(sys.argv[1], sys.stdin.buffer.read())))
