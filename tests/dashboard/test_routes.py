@@ -1,9 +1,11 @@
 import asyncio
+import re
 from urllib.parse import urlencode
 
 import msgspec
 import pytest
 
+from moorage.scheduler.eventlog import What
 from moorage.web.dashboard.applications import Applications
 from moorage.web.dashboard.holders import Holders
 from moorage.web.dashboard.nodes import Nodes
@@ -281,3 +283,9 @@ def test_a_look_between_slices_never_raises_and_changes_no_decision(seed):
 
     assert unsettled > 50
     assert commands == play(seed, lambda scheduler, now: None)[0]
+
+
+def test_the_events_page_has_words_for_every_kind_of_event(serve, cluster):
+    worded = re.findall(r'"(\d)\.(\d)\.(\d+)":', serve(cluster).request("/static/pages/events.js").text)
+
+    assert {tuple(map(int, each)) for each in worded} == {each.value for each in What}

@@ -36,7 +36,7 @@ export const holders = {
 };
 
 function limits({ limits: each, moreLimits }) {
-  if (!each.length) return h("span.quiet", "None where it runs");
+  if (!each.length) return h("span.quiet", "None of its own");
   return [
     each.map((limit) => h("div.limit",
       "In ", toQueue(limit.queue),

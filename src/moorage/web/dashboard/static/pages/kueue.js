@@ -44,7 +44,7 @@ export const workloads = {
       columns: [
         { title: "Workload", sort: "name", class: "name", cell: (it) => stacked(toExplanation("workload", it.namespace, it.name), it.namespace) },
         { title: "State", sort: "state", cell: (it) => pill(it.state) },
-        { title: "Queue", sort: "clusterQueue", class: "name", cell: (it) => stacked(workloadsOf(it.clusterQueue, it.clusterQueue), it.queue && `via ${it.queue}`) },
+        { title: "Queue", sort: "clusterQueue", class: "name", cell: (it) => stacked(workloadsOf(it.clusterQueue, it.clusterQueue), it.queue !== it.clusterQueue && `via ${it.queue}`) },
         { title: "Priority", sort: "-priority", class: "tight", cell: (it) => count(it.priority) },
         { title: "Requests", class: "amounts", cell: (it) => stacked(amounts(it.requests), counted(it.pods, "pod")) },
         { title: "Age", sort: "age", class: "tight", cell: (it) => span(it.age) },
