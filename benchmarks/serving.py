@@ -129,7 +129,7 @@ async def measure(app: web.Application, chosen: list[Call], clients: Executor, s
             others.append(partial(never_read, port, call, _CROWD if call.body is None else 2))
             holds = [plain, *[(await longest_hold(clients, each))[0] for each in others]]
             # What the clients that have left set going must not count against the next route.
-            while len(asyncio.all_tasks()) > 1:  # noqa: ASYNC110
+            while len(asyncio.all_tasks()) > 1 and not stop.is_set():  # noqa: ASYNC110
                 await asyncio.sleep(0.05)
             cells = [f"`{call.path}` {call.note}".strip(), status, f"{size / 2**20:.1f}", f"{seconds:.2f}"]
             cells += [f"{hold.cpu_ms:.0f}" for hold in holds]
