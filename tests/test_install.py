@@ -62,4 +62,5 @@ def test_an_installed_moorage_runs_outside_the_checkout(tmp_path, source):
 
 
 def files(folder):
-    return {path.relative_to(folder) for path in folder.rglob("*.*") if "__pycache__" not in path.parts}
+    caches = {"__pycache__", ".mypy_cache"}
+    return {path.relative_to(folder) for path in folder.rglob("*.*") if caches.isdisjoint(path.parts)}

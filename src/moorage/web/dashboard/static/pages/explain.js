@@ -3,7 +3,7 @@ import { explain, explanation } from "../parts/explanation.js";
 import { toApplication, toQueue } from "../parts/links.js";
 
 const KINDS = new Map([
-  ["pod", "Pod"], ["application", "Application"], ["workload", "Workload"],
+  ["pod", "Pod"], ["application", "Application"], ["workload", "Workload"], ["job", "Job"],
   ["sparkapplication", "SparkApplication"], ["sparkcluster", "SparkCluster"],
 ]);
 
