@@ -121,7 +121,8 @@ def test_nothing_is_scheduled_until_every_kind_is_listed_and_lab_is_never_import
     scheduler.signal(signal.SIGINT)
     scheduler.wait_for_clean_exit()
     packages = set(re.findall(r"^import time:.*\| +moorage\.(\w+)", scheduler.log, re.MULTILINE))
-    assert packages == {"cli", "model", "runtime", "scheduler", "web"}
+    # To explain Workloads and Spark resources from their statuses, every process reads those two APIs.
+    assert packages == {"cli", "model", "runtime", "scheduler", "web", "kueue", "spark"}
 
 
 def test_a_malformed_request_is_answered_400_and_kept_out_of_the_log(start):

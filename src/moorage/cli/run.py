@@ -11,9 +11,6 @@ from moorage.cli.errors import UsageError
 from moorage.cli.options import DEFAULT_LISTEN, Kubeconfig, Listen, parse_listen
 
 if TYPE_CHECKING:
-    import asyncio
-
-    from moorage.cli.components import Part
     from moorage.spark.settings import Settings
 
 
@@ -52,7 +49,8 @@ def command(
     """Run the scheduler, Kueue's admission or the Spark operator on a cluster, until SIGTERM or Ctrl-C."""
     import logging
 
-    from moorage.cli.components import kueue_part, kueue_settings, scheduler_part, spark_part
+    from moorage.cli.components import Part, kueue_part, kueue_settings, scheduler_part, spark_part
+    from moorage.cli.launch import Launch, run
     from moorage.runtime.logs import configure_logging
     from moorage.runtime.process import run_until_signalled
 
@@ -66,7 +64,7 @@ def command(
         raise UsageError("--kueue-config needs the component kueue")
     address = parse_listen(listen)
     configure_logging()
-    parts = {}
+    parts: dict[str, Part] = {}
     if Component.SCHEDULER in components:
         parts[Component.SCHEDULER] = scheduler_part(namespace)
     if Component.KUEUE in components:
@@ -81,7 +79,14 @@ def command(
             spark_namespace or [], spark_operator_name, not no_spark_kueue, spark_require_queue
         )
         parts[Component.SPARK] = spark_part(chosen)
-    run_until_signalled(lambda stop: _run(parts, kubeconfig, namespace, address, no_leader_elect, stop))
+    launch = Launch(
+        parts=parts,
+        kubeconfig=kubeconfig,
+        namespace=namespace,
+        address=address,
+        alone=no_leader_elect,
+    )
+    run_until_signalled(lambda stop: run(launch, stop))
 
 
 def _spark_settings(namespaces: list[str], name: str | None, kueue: bool, require_queue: bool) -> "Settings":
@@ -93,61 +98,3 @@ def _spark_settings(namespaces: list[str], name: str | None, kueue: bool, requir
     if not re.fullmatch(r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?", name):
         raise UsageError(f"--spark-operator-name {name!r} cannot be a label's value")
     return Settings(name, tuple(dict.fromkeys(namespaces)), kueue, require_queue)
-
-
-async def _run(
-    parts: dict[Component, "Part"],
-    kubeconfig: Path | None,
-    namespace: str,
-    address: tuple[str, int],
-    alone: bool,
-    stop: "asyncio.Event",
-) -> None:
-    import gc
-    import logging
-    import os
-    from contextlib import AsyncExitStack
-
-    from moorage.cli.components import require_api
-    from moorage.model import kueue
-    from moorage.runtime.client import ApiClient
-    from moorage.runtime.credentials import CredentialsError, load_credentials
-    from moorage.runtime.runner import Runner
-    from moorage.web.explain.route import face_of
-    from moorage.web.server import build_app, serving
-    from moorage.web.statuses.source import Statuses
-
-    log = logging.getLogger(__name__)
-    try:
-        credentials = load_credentials(kubeconfig)
-    except CredentialsError as error:
-        raise UsageError(str(error)) from None
-    reporters = {each: name for part in parts.values() for each, name in part.controllers.items()}
-    rate = next(iter(parts.values())).rate
-    async with AsyncExitStack() as stack:
-        client = await stack.enter_async_context(ApiClient(credentials))
-        runner = Runner(client, list(reporters), rate, reporters)
-        statuses = await stack.enter_async_context(Statuses(client))
-        scheduler = next((part.scheduler for part in parts.values() if part.scheduler), None)
-        app = build_app(runner, [*(part.face for part in parts.values()), face_of(statuses, scheduler)])
-        host, port = address
-        shown = f"[{host}]" if ":" in host else host
-        try:
-            port = await stack.enter_async_context(serving(app, host, port))
-        except OSError as error:
-            why = os.strerror(error.errno) if error.errno and error.errno > 0 else error
-            raise UsageError(f"cannot listen on {shown}:{port}: {why}") from None
-        source = f"; the queues come from namespace {namespace}" if Component.SCHEDULER in parts else ""
-        log.info("serving on http://%s:%d%s", shown, port, source)
-        if not alone:
-            log.info("there is no leader election: run one replica")
-        if Component.KUEUE in parts:
-            await require_api(client, "Kueue", kueue.KINDS, stop)
-        if Component.SPARK in parts:
-            from moorage.spark.api import KINDS
-
-            await require_api(client, "Spark", KINDS, stop)
-        # Imported code is never garbage, so spare the collector from walking it.
-        gc.freeze()
-        await runner.run(stop)
-    log.info("stopped")

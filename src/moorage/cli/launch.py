@@ -1,0 +1,74 @@
+"""Puts the process of `moorage run` together: the client, the runner and the server."""
+
+import asyncio
+import gc
+import logging
+import os
+from contextlib import AsyncExitStack
+from pathlib import Path
+from typing import NamedTuple
+
+from aiohttp import web
+
+from moorage.cli.components import Part, require_api
+from moorage.cli.errors import UsageError
+from moorage.model import kueue
+from moorage.runtime.client import ApiClient
+from moorage.runtime.credentials import CredentialsError, load_credentials
+from moorage.runtime.runner import Runner
+from moorage.spark import api as spark
+from moorage.web.explain.route import face_of
+from moorage.web.server import build_app, serving
+from moorage.web.statuses.source import Statuses
+
+log = logging.getLogger(__name__)
+
+
+class Launch(NamedTuple):
+    # By the component's name.
+    parts: dict[str, Part]
+    kubeconfig: Path | None
+    namespace: str
+    address: tuple[str, int]
+    alone: bool
+
+
+async def run(launch: Launch, stop: asyncio.Event) -> None:
+    parts = launch.parts
+    try:
+        credentials = load_credentials(launch.kubeconfig)
+    except CredentialsError as error:
+        raise UsageError(str(error)) from None
+    reporters = {each: name for part in parts.values() for each, name in part.controllers.items()}
+    rate = next(iter(parts.values())).rate
+    async with AsyncExitStack() as stack:
+        client = await stack.enter_async_context(ApiClient(credentials))
+        runner = Runner(client, list(reporters), rate, reporters)
+        statuses = await stack.enter_async_context(Statuses(client))
+        scheduler = next((part.scheduler for part in parts.values() if part.scheduler), None)
+        app = build_app(runner, [*(part.face for part in parts.values()), face_of(statuses, scheduler)])
+        await _listen(launch, app, stack)
+        if not launch.alone:
+            log.info("there is no leader election: run one replica")
+        if "kueue" in parts:
+            await require_api(client, "Kueue", kueue.KINDS, stop)
+        if "spark" in parts:
+            await require_api(client, "Spark", spark.KINDS, stop)
+        # Imported code is never garbage, so spare the collector from walking it.
+        gc.freeze()
+        await runner.run(stop)
+    log.info("stopped")
+
+
+async def _listen(launch: Launch, app: web.Application, stack: AsyncExitStack) -> int:
+    """Serve until the stack closes, and return the port."""
+    host, port = launch.address
+    shown = f"[{host}]" if ":" in host else host
+    try:
+        port = await stack.enter_async_context(serving(app, host, port))
+    except OSError as error:
+        why = os.strerror(error.errno) if error.errno and error.errno > 0 else error
+        raise UsageError(f"cannot listen on {shown}:{port}: {why}") from None
+    source = f"; the queues come from namespace {launch.namespace}" if "scheduler" in launch.parts else ""
+    log.info("serving on http://%s:%d%s", shown, port, source)
+    return port
