@@ -43,6 +43,7 @@ class Admission:
         self._unsynced = set(self.watches)
         self._outdated = True
         self._unfinished = False
+        self._stood_by = False
         self._report_at = 0.0
         # Whether the books have once been worked out from all that the cluster holds.
         self.caught_up = False
@@ -69,8 +70,8 @@ class Admission:
             self._writer,
             self._statuses,
         )
-        if self._outdated:
-            self._outdated = False
+        if self._outdated or self._stood_by:
+            self._outdated = self._stood_by = False
             cycle.rebuild()
             statuses.review_all()
         writer.expire(self.books, now)
@@ -88,6 +89,21 @@ class Admission:
         commands = [*effort.commands, *self._notices]
         self._notices.clear()
         return commands
+
+    def stand_by(self, now: float) -> bool:
+        if self._unsynced:
+            return False
+        if self._outdated:
+            self._outdated = False
+            self.cycle.rebuild()
+        settled = self.cycle.settle(Effort(now, 0, self._steps))
+        self.caught_up = self.caught_up or settled
+        # The takeover reviews every Workload and queue, which brings all this back.
+        self._stood_by = True
+        self.cycle.forget_work()
+        self._writer.forget_work()
+        self._statuses.due.clear()
+        return not settled
 
     def next_wakeup(self) -> float | None:
         if self._unfinished:

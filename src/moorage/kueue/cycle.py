@@ -87,6 +87,11 @@ class Cycle:
                 launch(entry, effort)
         return False
 
+    def forget_work(self) -> None:
+        self._preemptors.clear()
+        self.changed_queues.clear()
+        self._grown.clear()
+
     def next_wakeup(self) -> float | None:
         return self._retry_at if self._grown else None
 

@@ -47,6 +47,9 @@ class WorkloadWriter:
     def review(self, uid: str) -> None:
         self._urgent.add(uid)
 
+    def forget_work(self) -> None:
+        self._urgent.clear()
+
     def expire(self, books: Books, now: float) -> None:
         self.pacing.expire(now)
         self._urgent.extend((*self._later.pop_until(now), *self._figures_due.pop_until(now)))

@@ -26,6 +26,12 @@ class Asides:
         self.holds: dict[str, Hold] = {}
         self.holds_of_app: dict[str, dict[str, None]] = {}
         self._resumed: dict[str, tuple[str, ...]] = {}
+        # Claims are the leader's to keep and to end, so a standby takes up none.
+        self.standing_by = False
+
+    def take_over(self) -> None:
+        self.standing_by = False
+        self._resumed.clear()
 
     def want(self, key: str, waiter: Waiter | None) -> None:
         if waiter is None:
@@ -55,7 +61,7 @@ class Asides:
             self._drop_claim(key)
             return
         stamp, seats = waiter.home.stamp, waiter.ask.needs.seats
-        if resumed:
+        if resumed and not self.standing_by:
             self._drop_claim(key)
             self.claims[key] = Claim(stamp, (resumed + ("",) * len(seats))[: len(seats)])
         claim = self.claims.get(key)

@@ -163,6 +163,15 @@ class Books:
             self.nodes.refresh(name)
             self._changed_nodes[name] = None
 
+    def take_over(self) -> None:
+        """Read afresh what is read only on first sight, since a standby saw the leader change it."""
+        self.asides.take_over()
+        self.gangs.forget()
+        for task in self.tasks.values():
+            if task.pod.nominated:
+                self.asides.resume(task.pod.uid, (task.pod.nominated,))
+                self.touch(task)
+
     def touch(self, task: Task) -> None:
         """Call this after changing a task."""
         self._unjoined.add(task.pod.uid)

@@ -57,6 +57,9 @@ class Conditions:
         """Call this when the waiting pods of a gang may have a new reason."""
         (self._gangs_after_rest if app in self._resting_gangs else self._gangs).add(app)
 
+    def forget_gangs(self) -> None:
+        self._gangs.clear()
+
     def review_more(self, now: float) -> bool:
         """Review a gang's pods, or else one pod whose new wording may go out. Return whether one was due."""
         if self._gangs:

@@ -95,11 +95,7 @@ class Scheduler:
         effort = Effort(now, budget, self._steps)
         for command in self.source.decide(now, budget):
             effort.send(command)
-        if self.source.config is not None and self.source.config is not self.books.config:
-            self.books.set_config(self.source.config)
-            self.cycle.limits_changed()
-            settings = self.books.settings
-            self.cycle.log.resize(settings.event_capacity if settings.event_tracking else 0)
+        self._follow_config()
         self.cycle.run(effort)
         rebuilt = self.books.settled and self.health.run(Effort(now, 0, self._steps))
         self._unfinished = effort.exhausted or rebuilt
@@ -110,6 +106,18 @@ class Scheduler:
         self.cycle.stats.decisions.add(self.cycle.stats.stopwatch() - began)
         return commands
 
+    def stand_by(self, now: float) -> bool:
+        if self._unsynced:
+            return False
+        self.cycle.chronicle.now = now
+        self.source.stand_by()
+        self._follow_config()
+        unfinished = self.cycle.stand_by(Effort(now, 0, self._steps))
+        self.caught_up = self.caught_up or self.books.settled
+        self._notices.clear()
+        self._record(now)
+        return unfinished
+
     def next_wakeup(self) -> float | None:
         if self._unfinished:
             return 0.0
@@ -119,6 +127,13 @@ class Scheduler:
     def rate(self) -> tuple[float, int]:
         """Return how many requests a second, and in a burst, the settings allow."""
         return self.books.settings.qps, self.books.settings.burst
+
+    def _follow_config(self) -> None:
+        if self.source.config is not None and self.source.config is not self.books.config:
+            self.books.set_config(self.source.config)
+            self.cycle.limits_changed()
+            settings = self.books.settings
+            self.cycle.log.resize(settings.event_capacity if settings.event_tracking else 0)
 
     def _record(self, now: float) -> None:
         self.cycle.chronicle.follow_capacity()

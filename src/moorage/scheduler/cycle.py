@@ -70,6 +70,8 @@ class Cycle:
 
     def run(self, effort: Effort) -> None:
         """Each stage starts only when the one before has nothing left, so binds never wait for the rest."""
+        if self.books.asides.standing_by:
+            self.books.take_over()
         self._now, self._again, share = effort.now, False, (effort.steps + 1) // 2
         self.finder.use_preferences = self.books.settings.rank_by_preferences
         for part in (*self._timers, self._conditions):
@@ -89,6 +91,21 @@ class Cycle:
         if self.books.settled:
             self.chronicle.follow_queues()
             self._again = not self.history.update(effort.now) or self._again
+
+    def stand_by(self, effort: Effort) -> bool:
+        """Settle the books and keep the line in order. Return whether more is left to do."""
+        books, self._now = self.books, effort.now
+        books.asides.standing_by = True
+        supplying = [supply.stand_by() for supply in books.supplies]
+        done = books.settle(effort) and self._settle(effort) and self.line.refresh(effort)
+        # The takeover posts every unfinished gang again, which brings all this back.
+        self._seating.forget_work()
+        self._conditions.forget_gangs()
+        self._signals.stale.clear()
+        self._signals.expire(effort.now)
+        if done:
+            self.chronicle.follow_queues()
+        return not (done and self.history.update(effort.now)) or any(supplying)
 
     def next_wakeup(self) -> float | None:
         if self._again:

@@ -98,6 +98,12 @@ class Case:
         known = (each.metadata for each in (self.resource, self.workload) if each)
         return any((meta.uid, meta.resource_version) == version for meta in known)
 
+    def forget_heads(self) -> None:
+        """Know only of those that exist. One that has gone may have been a stray, removed by the leader."""
+        self.last_head = ("", -1)
+        for uid, member in list(self.made.items()):
+            self.set_member(uid, member)
+
     def set_member(self, uid: str, new: Member | None) -> bool:
         """Return whether anything changed."""
         old = self.made.pop(uid, None) or self.children.pop(uid, None)

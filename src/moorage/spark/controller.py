@@ -51,6 +51,7 @@ class Operator:
         self._asked: dict[int, Key] = {}
         self._answered: deque[tuple[Key, Outcome]] = deque()
         self._out_of_steps = False
+        self._stood_by = False
 
     def census(self) -> Counter[tuple[str, str]]:
         """Count the resources by kind and state."""
@@ -68,6 +69,12 @@ class Operator:
 
     def decide(self, now: float, budget: int) -> list[Command]:
         effort, self._world.now = Effort(now, budget, _STEPS), now
+        if self._stood_by:
+            self._stood_by = False
+            # The newest are the likeliest to be waiting for us.
+            for key, case in reversed(self._cases.items()):
+                case.forget_heads()
+                self._stale.add(key)
         self._stale.extend(self._timers.pop_until(now))
         # Turns under way go first, so that none acts on what it saw long ago.
         while self._answered and effort.budget > 0 and effort.step():
@@ -78,6 +85,15 @@ class Operator:
         commands = [*effort.commands, *self._world.notices]
         self._world.notices.clear()
         return commands
+
+    def stand_by(self, now: float) -> bool:
+        self._stood_by = True
+        while self._stale:
+            case = self._cases.get(key := self._stale.take())
+            if case is not None and case.empty:
+                del self._cases[key]
+        self._world.notices.clear()
+        return False
 
     def next_wakeup(self) -> float | None:
         if self._out_of_steps:

@@ -58,6 +58,7 @@ class Jobs:
         self._warned: Backlog[str] = Backlog()
         self._lacking_budget: Backlog[str] = Backlog()
         self._told: set[str] = set()
+        self._stood_by = False
 
     @property
     def caught_up(self) -> bool:
@@ -77,6 +78,10 @@ class Jobs:
 
     def decide(self, now: float, budget: int) -> list[Command]:
         effort, stale = Effort(now, budget, _STEPS), self._units.stale
+        if self._stood_by:
+            self._stood_by, self._world.started = False, now
+            # The newest are the likeliest to be waiting for us.
+            stale.extend(reversed(self._units.by_key))
         self._carrier.expire(now)
         while self._lacking_budget and effort.budget > 0 and effort.step():
             key = self._lacking_budget.take()
@@ -90,6 +95,15 @@ class Jobs:
         commands = [*effort.commands, *self._carrier.notices]
         self._carrier.notices.clear()
         return commands
+
+    def stand_by(self, now: float) -> bool:
+        self._stood_by, units = True, self._units
+        while units.stale:
+            unit = units.by_key.get(key := units.stale.take())
+            if unit is not None and not (unit.members or unit.workloads):
+                units.drop(key)
+        self._carrier.notices.clear()
+        return False
 
     def next_wakeup(self) -> float | None:
         return 0.0 if self._units.stale else self._carrier.next_wakeup()

@@ -1,5 +1,6 @@
 """Faults of watches, processes and nodes, which any controller may meet."""
 
+from moorage.lab.chaos.failovers import Failovers
 from moorage.lab.chaos.world import Fault, World
 from moorage.lab.sim.process import Observer
 from moorage.lab.sim.streams import Stream
@@ -35,6 +36,7 @@ class CommonFaults:
             "watch-relisted": self._relist,
             "resync": self._resync,
             "crash": self._crash,
+            "failover": Failovers(world).begin,
             "node-flapped": lambda: self._delete_node(back_after=self._random.choice((0, 0.02, 1, 10))),
             "node-removed": lambda: self._delete_node(back_after=None),
             "node-shrunk": self._shrink,

@@ -96,10 +96,11 @@ SCENARIOS: dict[str, Rates] = {
     "control": {},
     "refused-binds": {"bind-refused": 0.3},
     "node-flaps": {"bind-refused": 0.3, "node-flapped": 6},
-    "everything": _EVERYTHING,
-    CONSTRAINTS: _CONSTRAINTS,
-    KUEUE: _KUEUE,
-    SPARK: _SPARK,
+    "failovers": {"bind-refused": 0.1, "bind-late": 0.08, "failover": 8},
+    "everything": _EVERYTHING | {"failover": 2},
+    CONSTRAINTS: _CONSTRAINTS | {"failover": 2},
+    KUEUE: _KUEUE | {"failover": 3},
+    SPARK: _SPARK | {"failover": 5},
 }
 DEFAULT_SCENARIO = "everything"
 

@@ -10,8 +10,8 @@ from moorage.lab.sim.network import Network
 from moorage.lab.sim.store import Store, StoreError
 from moorage.lab.sim.streams import Stream, decode
 from moorage.model.commands import Command, Json, Notify, Request
-from moorage.model.controller import Controller
-from moorage.model.events import Event, Outcome, Result
+from moorage.model.controller import Controller, Standby
+from moorage.model.events import Event, Outcome, Result, Upserted
 
 C = TypeVar("C", bound=Controller)
 
@@ -31,6 +31,36 @@ class Observer:
     def answered(self, outcome: Outcome) -> None: ...
 
 
+class Replica(Generic[C]):
+    """A controller that follows the cluster through watches of its own, and decides nothing."""
+
+    def __init__(self, controller: C, store: Store, clock: Clock, network: Network) -> None:
+        self.controller = controller
+        self.standing_by = True
+        self._clock = clock
+        self._due = False
+        self.streams = [Stream(watch, store, clock, network, self._observe) for watch in controller.watches]
+        for stream in self.streams:
+            stream.relist()
+
+    def _observe(self, events: list[Event]) -> None:
+        for event in events:
+            self.controller.observe(event, self._clock.now)
+        self._wake()
+
+    def _wake(self) -> None:
+        if not self._due:
+            self._due = True
+            self._clock.after(_DECISION_SECONDS, self._keep_warm)
+
+    def _keep_warm(self) -> None:
+        controller, self._due = self.controller, False
+        assert isinstance(controller, Standby)
+        ready = self.standing_by and all(stream.synced for stream in self.streams)
+        if ready and controller.stand_by(self._clock.now):
+            self._wake()
+
+
 class Process(Generic[C]):
     def __init__(
         self, factory: Callable[[], C], store: Store, clock: Clock, network: Network, slots: int = 64
@@ -43,6 +73,7 @@ class Process(Generic[C]):
         self.observers: list[Observer] = []
         self.streams: list[Stream] = []
         self.running = False
+        self.standby: Replica[C] | None = None
         self._life = 0
         store.listeners.append(self._changed)
         self.start()
@@ -60,6 +91,24 @@ class Process(Generic[C]):
             stream.relist()
         for observer in self.observers:
             observer.started()
+
+    def start_standby(self) -> None:
+        self.standby = Replica(self._factory(), self._store, self._clock, self._network)
+
+    def fail_over(self) -> None:
+        """Let the standby take over. A controller that runs is killed first."""
+        self.kill()
+        standby, self.standby = self.standby, None
+        assert standby is not None
+        standby.standing_by = False
+        self.controller, self.streams, self.running = standby.controller, standby.streams, True
+        for stream in self.streams:
+            stream.catch_up(self._observe)
+        for observer in self.observers:
+            observer.started()
+            for stream in self.streams:
+                for obj in stream.delivered.values():
+                    observer.observed(Upserted(stream.watch, decode(obj, stream.watch.kind.struct)))
 
     def kill(self) -> None:
         """Requests already sent still arrive, but nobody hears the answers."""
@@ -80,7 +129,7 @@ class Process(Generic[C]):
         return next(stream for stream in self.streams if stream.watch.kind.name == kind)
 
     def _changed(self, kind: str, old: Json | None, new: Json | None) -> None:
-        for stream in self.streams:
+        for stream in self.streams + self.standby.streams if self.standby else self.streams:
             if stream.watch.kind.name == kind:
                 stream.changed(old, new)
 

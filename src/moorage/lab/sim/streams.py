@@ -9,7 +9,7 @@ from moorage.lab.sim.clock import Clock
 from moorage.lab.sim.network import Network
 from moorage.lab.sim.store import Key, Store, key_of
 from moorage.model.commands import Json
-from moorage.model.events import Event, Upserted, Watch
+from moorage.model.events import Event, Synced, Upserted, Watch
 from moorage.model.mirror import Mirror
 from moorage.model.objects import Metadata, Object
 
@@ -62,6 +62,17 @@ class Stream:
         """Lose the watch, and list afresh after a while."""
         self.close()
         self._send(self._list, after)
+
+    def catch_up(self, deliver: Callable[[list[Event]], None]) -> None:
+        """Deliver there from now on, and count as synced only once all that has happened so far is."""
+        self._deliver, self.synced = deliver, False
+
+        def arrive() -> None:
+            self.synced = True
+            deliver([Synced(self.watch)])
+
+        if self._open:
+            self._send(arrive)
 
     def stall(self, seconds: float) -> None:
         """Deliver nothing new for a while, and lose nothing."""

@@ -50,6 +50,8 @@ class ConfigSource:
         self._warned: frozenset[Finding] = frozenset()
         self._loader = Loader()
         self._saver = Saver(namespace)
+        # What a standby has to say of the config in force, should it take over.
+        self._unsaid: list[Command] = []
 
     def observe(self, event: Event, now: float) -> None:
         if isinstance(event, Outcome):
@@ -71,11 +73,21 @@ class ConfigSource:
         if self._unsynced:
             return []
         self.synced = True
-        commands = self._reload() if self._changed else []
+        commands, self._unsaid = self._unsaid + (self._reload() if self._changed else []), []
         self._changed = False
         if self.config:
             commands += self._saver.decide(Snapshot(self.config.text, self.config.extra), now, budget)
         return commands
+
+    def stand_by(self) -> None:
+        """Load each change as a cold start would, since a takeover counts as a restart."""
+        if self._unsynced or not self._changed:
+            return
+        self.synced, self._changed, kept = True, False, self.config
+        self.config, self._entries, self._from_saved, self._warned = None, None, False, frozenset()
+        self._unsaid = self._reload()
+        if self.config is None or _is_same(kept, self.config):
+            self.config = kept
 
     def next_wakeup(self) -> float | None:
         return self._saver.next_wakeup()
@@ -102,8 +114,7 @@ class ConfigSource:
         return replace(self.config.settings, policy_group=policy_group(entries))
 
     def _accept(self, config: Config, warnings: tuple[Finding, ...]) -> list[Command]:
-        old = self.config
-        same = old and (old.text, old.settings, old.extra) == (config.text, config.settings, config.extra)
+        same = _is_same(self.config, config)
         commands: list[Command] = []
         if not same:
             self.config = config
@@ -152,3 +163,7 @@ class ConfigSource:
             return Notify(Ref(CONFIG_MAP, self._namespace, CONFIGS), reason, message, warning)
         configmap = self._maps[entry.source if entry else present[-1]]
         return Notify(Ref.to(CONFIG_MAP, configmap.metadata), reason, message, warning)
+
+
+def _is_same(old: Config | None, new: Config) -> bool:
+    return old is not None and (old.text, old.settings, old.extra) == (new.text, new.settings, new.extra)

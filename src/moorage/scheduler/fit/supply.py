@@ -79,4 +79,7 @@ class Supply(Protocol):
     def tend(self, effort: Effort) -> None:
         """Do work that no pod in flight asks for. It is called in every decision."""
 
+    def stand_by(self) -> bool:
+        """Do the part of `tend` that decides nothing. Return whether more is left to do."""
+
     def next_wakeup(self) -> float | None: ...

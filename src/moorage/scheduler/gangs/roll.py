@@ -86,6 +86,14 @@ class Gangs:
             self.by_app[app] = self._form(app, spec, first, kept)
         return old, self.by_app[app]
 
+    def forget(self) -> None:
+        """Have each gang formed anew from its pods, unless it is over and its record says so."""
+        for app, gang in self.by_app.items():
+            record = gang.first_record
+            if not (gang.state is State.COMPLETED and record and record.state is State.COMPLETED):
+                self._void.add(app)
+                self.stale.add(app)
+
     def start_clock(self, gang: Gang, now: float) -> None:
         """The timeout runs from the first time that a gang has room set aside."""
         gang.since = gang.since or ceil(now)

@@ -63,6 +63,8 @@ class Seating:
         )
 
     def follow_gang(self, app: str, gang: Gang | None) -> None:
+        if self._books.asides.standing_by:
+            return
         # One that has evicted others gets its room first.
         deadline = gang.deadline if gang and gang.key not in self._books.asides.claims else None
         if deadline is None:
@@ -82,6 +84,11 @@ class Seating:
         gang.doubtful_nodes = {}
         if gang.lacks_nodes or not gang.begun:
             self._gangs.add(app)
+
+    def forget_work(self) -> None:
+        self._nodes.clear()
+        self._gangs.clear()
+        self.members.clear()
 
     def limits_changed(self) -> None:
         gangs = self._books.gangs.by_app

@@ -146,6 +146,7 @@ class Claims:
         self.pacing.seen(uid, claim.metadata if claim else None)
         self._doubts.pop(uid, None)
         self.inherited.pop(uid, None)
+        self._fences.discard(uid)
         self._hold(uid)
 
     def _hold(self, uid: str) -> None:

@@ -99,6 +99,11 @@ class Flights:
         while self.review and effort.budget > 0 and effort.step():
             self._undo(self.review.take(), effort)
 
+    def forget_the_gone(self) -> None:
+        """Keep `review` in proportion to the claims while nobody tends it."""
+        if len(self.review) > 2 * len(self._claims.by_key):
+            self.review = Backlog.fromkeys(key for key in self.review if key in self._claims.by_key)
+
     def next_wakeup(self) -> float | None:
         return self._idle.first_rank() if self._idle else None
 

@@ -135,9 +135,7 @@ class Devices:
         self._flights.abandon(uid)
 
     def tend(self, effort: Effort) -> None:
-        for stock in self._stocks.work():
-            self.stale.extend(stock.users)
-            self._eased()
+        self._take_stock()
         for uid in self._claims.tend(effort):
             if claim := self._claims.by_uid.get(uid):
                 self._touch(key_of(claim))
@@ -146,11 +144,21 @@ class Devices:
             self._held_up.clear()
         self._flights.tend(effort)
 
+    def stand_by(self) -> bool:
+        self._take_stock()
+        self._flights.forget_the_gone()
+        return bool(self._stocks.behind)
+
     def next_wakeup(self) -> float | None:
         if self._stocks.behind:
             return 0.0
         times = (self._claims.pacing.next_wakeup(), self._flights.next_wakeup())
         return min((time for time in times if time is not None), default=None)
+
+    def _take_stock(self) -> None:
+        for stock in self._stocks.work():
+            self.stale.extend(stock.users)
+            self._eased()
 
     def _wish(self, claim: ResourceClaim) -> Wish | None:
         return read_wish(claim, self._classes) if claim.status.allocation is None else None

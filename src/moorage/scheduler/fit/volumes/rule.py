@@ -88,6 +88,9 @@ class Volumes:
         self._pledges.tend(effort)
         self._spread_news()
 
+    def stand_by(self) -> bool:
+        return False
+
     def next_wakeup(self) -> float | None:
         return self._pledges.next_wakeup()
 
