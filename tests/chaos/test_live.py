@@ -35,7 +35,7 @@ from moorage.lab.controlplane.components import http_get
 
 assert not [name for name in os.environ if name.startswith("KUBERNETES_")]
 inner = f"127.0.0.1:{free_port()}"
-subprocess.Popen([sys.executable, "-m", "moorage", "run", "scheduler", "--listen", inner])
+subprocess.Popen([sys.executable, "-m", "moorage", "run", "scheduler", "--no-leader-elect", "--listen", inner])
 
 class Shim(BaseHTTPRequestHandler):
     def do_GET(self):

@@ -69,6 +69,7 @@ def busy(up):
 def running(tmp_path, *arguments):
     address = f"127.0.0.1:{free_port()}"
     command = [sys.executable, "-m", "moorage", "run", *map(str, arguments), "--listen", address]
+    command.append("--no-leader-elect")
     with (tmp_path / "log").open("w") as log, subprocess.Popen(command, stderr=log) as process:
         try:
             eventually(lambda: http_get(f"http://{address}/healthz"))

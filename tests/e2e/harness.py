@@ -20,7 +20,8 @@ from tests.fixtures import eventually
 from tests.scheduler.cluster import queue_file
 
 MOORAGE = (sys.executable, "-m", "moorage")
-RUN = (*MOORAGE, "run")
+# Most tests kill and restart one process, and should not wait for its Lease to run out.
+RUN = (*MOORAGE, "run", "--no-leader-elect")
 
 
 def becomes(probe, expected):

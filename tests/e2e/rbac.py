@@ -33,6 +33,8 @@ NAMESPACE_RULES = [
     # RBAC cannot narrow `create` to a name.
     _rule(["configmaps"], ["create"]),
     _rule(["configmaps"], ["patch"], names=[SAVED]),
+    _rule(["leases"], ["create"], group="coordination.k8s.io"),
+    _rule(["leases"], ["get", "list", "watch", "patch"], "coordination.k8s.io", ["moorage-scheduler"]),
 ]
 
 

@@ -17,7 +17,7 @@ HEAD = "apiVersion: config.kueue.x-k8s.io/v1beta2\nkind: Configuration\n"
 
 
 def command(server, *arguments):
-    options = ["--kubeconfig", server.kubeconfig, "--listen", "127.0.0.1:0"]
+    options = ["--kubeconfig", server.kubeconfig, "--listen", "127.0.0.1:0", "--no-leader-elect"]
     return ["-m", "moorage", "run", *arguments, *options]
 
 

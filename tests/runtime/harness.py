@@ -14,6 +14,8 @@ from moorage.model.events import Deleted, Outcome, Synced, Upserted
 from moorage.model.kinds import Kind
 from moorage.runtime.client import ApiClient
 from moorage.runtime.credentials import load_credentials
+from moorage.runtime.election import Election
+from moorage.runtime.lease import Candidate
 from moorage.runtime.runner import Runner
 from moorage.runtime.tuning import Tuning
 from tests.fixtures import eventually
@@ -62,6 +64,10 @@ class Puppet:
             budget -= not isinstance(commands[-1], Notify)
         return commands
 
+    def stand_by(self, now):
+        self.history.append("stand by")
+        return False
+
     def next_wakeup(self):
         return self.wakeup
 
@@ -76,12 +82,17 @@ class Puppet:
 
 
 class Running:
-    def __init__(self, kubeconfig, controllers, rate=None, **tuning):
+    def __init__(self, kubeconfig, controllers, rate=None, lease=None, **tuning):
         self._started = threading.Event()
         self._ended = Future()
         self._first = controllers[0]
         client = ApiClient(load_credentials(kubeconfig), Tuning(**QUICK | tuning))
-        self.runner = Runner(client, controllers, rate)
+        self.election = lease and Election(client, "default", lease)
+        if lease:
+            self.election.candidate = Candidate(f"replica-{id(self)}", "127.0.0.1:1")
+        self.runner = Runner(
+            client, controllers, rate, {}, dict.fromkeys(controllers if lease else (), self.election)
+        )
         self.counters = self.runner.counters
         self._thread = threading.Thread(target=lambda: uvloop.run(self._main(client)))
         self._thread.start()

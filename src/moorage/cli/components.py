@@ -33,6 +33,8 @@ class Part(NamedTuple):
     face: Face
     rate: Rate
     scheduler: "Scheduler | None" = None
+    # The name of the Lease that its replicas compete for, if they do.
+    lease: str = ""
 
 
 def scheduler_part(namespace: str) -> Part:
@@ -40,7 +42,9 @@ def scheduler_part(namespace: str) -> Part:
     from moorage.web.scheduler import face_of
 
     scheduler = Scheduler(namespace, stopwatch=perf_counter)
-    return Part({scheduler: "yunikorn"}, face_of(scheduler), scheduler.rate, scheduler)
+    return Part(
+        {scheduler: "yunikorn"}, face_of(scheduler), scheduler.rate, scheduler, lease="moorage-scheduler"
+    )
 
 
 def kueue_part(settings: "Settings") -> Part:
@@ -50,7 +54,12 @@ def kueue_part(settings: "Settings") -> Part:
 
     admission, jobs = Admission(settings, stopwatch=perf_counter), Jobs(settings)
     face = Face(lambda: admission.caught_up and jobs.caught_up, KueueMetrics(admission))
-    return Part({admission: "kueue-admission", jobs: "kueue-job-controller"}, face, admission.rate)
+    return Part(
+        {admission: "kueue-admission", jobs: "kueue-job-controller"},
+        face,
+        admission.rate,
+        lease="moorage-kueue",
+    )
 
 
 def spark_part(settings: "SparkSettings") -> Part:
@@ -59,7 +68,7 @@ def spark_part(settings: "SparkSettings") -> Part:
 
     operator = Operator(settings)
     face = Face(lambda: True, SparkMetrics(operator))
-    return Part({operator: "spark-kubernetes-operator"}, face, lambda: (0, 0))
+    return Part({operator: "spark-kubernetes-operator"}, face, lambda: (0, 0), lease="moorage-spark")
 
 
 def kueue_settings(file: Path | None) -> "Settings":

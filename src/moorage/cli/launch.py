@@ -12,9 +12,11 @@ from aiohttp import web
 
 from moorage.cli.components import Part, require_api
 from moorage.cli.errors import UsageError
+from moorage.cli.failover import Leadership
 from moorage.model import kueue
 from moorage.runtime.client import ApiClient
 from moorage.runtime.credentials import CredentialsError, load_credentials
+from moorage.runtime.election import DeposedError
 from moorage.runtime.runner import Runner
 from moorage.spark import api as spark
 from moorage.web.explain.route import face_of
@@ -31,6 +33,7 @@ class Launch(NamedTuple):
     namespace: str
     address: tuple[str, int]
     alone: bool
+    advertised: str | None
 
 
 async def run(launch: Launch, stop: asyncio.Event) -> None:
@@ -43,20 +46,25 @@ async def run(launch: Launch, stop: asyncio.Event) -> None:
     rate = next(iter(parts.values())).rate
     async with AsyncExitStack() as stack:
         client = await stack.enter_async_context(ApiClient(credentials))
-        runner = Runner(client, list(reporters), rate, reporters)
+        leadership = Leadership(client, launch.namespace, parts, launch.alone)
+        runner = Runner(client, list(reporters), rate, reporters, leadership.elections())
         statuses = await stack.enter_async_context(Statuses(client))
         scheduler = next((part.scheduler for part in parts.values() if part.scheduler), None)
-        app = build_app(runner, [*(part.face for part in parts.values()), face_of(statuses, scheduler)])
-        await _listen(launch, app, stack)
-        if not launch.alone:
-            log.info("there is no leader election: run one replica")
+        app = build_app(runner, [*leadership.faces(), face_of(statuses, scheduler)])
+        leadership.forward(app, None)
+        port = await _listen(launch, app, stack)
+        leadership.announce(launch.address[0], port, launch.advertised)
         if "kueue" in parts:
             await require_api(client, "Kueue", kueue.KINDS, stop)
         if "spark" in parts:
             await require_api(client, "Spark", spark.KINDS, stop)
         # Imported code is never garbage, so spare the collector from walking it.
         gc.freeze()
-        await runner.run(stop)
+        try:
+            await runner.run(stop)
+        except DeposedError as error:
+            log.error("exiting, to start afresh as a standby: %s", error)
+            raise SystemExit(1) from None
     log.info("stopped")
 
 

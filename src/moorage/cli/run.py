@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from moorage.cli.errors import UsageError
+from moorage.cli.logs import Format, Level, LogFormat, LogLevel, start_logging
 from moorage.cli.options import DEFAULT_LISTEN, Kubeconfig, Listen, parse_listen
 
 if TYPE_CHECKING:
@@ -43,17 +44,24 @@ def command(
     ] = False,
     listen: Listen = DEFAULT_LISTEN,
     no_leader_elect: Annotated[
-        bool, typer.Option("--no-leader-elect", help="Say that this is the only replica.")
+        bool, typer.Option("--no-leader-elect", help="Take no Lease. Only one replica may then run.")
     ] = False,
+    advertise_address: Annotated[
+        str | None,
+        typer.Option(metavar="HOST", help="Where other replicas reach this one. Default: the listen host."),
+    ] = None,
+    log_format: LogFormat = Format.TEXT,
+    log_level: LogLevel = Level.INFO,
 ) -> None:
     """Run the scheduler, Kueue's admission or the Spark operator on a cluster, until SIGTERM or Ctrl-C."""
     import logging
 
     from moorage.cli.components import Part, kueue_part, kueue_settings, scheduler_part, spark_part
+    from moorage.cli.failover import check_advertised
     from moorage.cli.launch import Launch, run
-    from moorage.runtime.logs import configure_logging
     from moorage.runtime.process import run_until_signalled
 
+    start_logging(log_format, log_level, components)
     for name in (namespace, *(spark_namespace or ())):
         if not re.fullmatch(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", name):
             raise UsageError(f"{name!r} is not a namespace name")
@@ -63,7 +71,8 @@ def command(
     if kueue_config is not None and Component.KUEUE not in components:
         raise UsageError("--kueue-config needs the component kueue")
     address = parse_listen(listen)
-    configure_logging()
+    if advertise_address is not None:
+        check_advertised(advertise_address)
     parts: dict[str, Part] = {}
     if Component.SCHEDULER in components:
         parts[Component.SCHEDULER] = scheduler_part(namespace)
@@ -85,6 +94,7 @@ def command(
         namespace=namespace,
         address=address,
         alone=no_leader_elect,
+        advertised=advertise_address,
     )
     run_until_signalled(lambda stop: run(launch, stop))
 

@@ -17,6 +17,7 @@ from yarl import URL
 
 from moorage.runtime.credentials import Credentials, CredentialsError, Identity
 from moorage.runtime.decoding import Page, Status
+from moorage.runtime.permits import GuardedBody, Permit
 from moorage.runtime.tuning import Tuning
 
 log = logging.getLogger(__name__)
@@ -40,6 +41,13 @@ class ApiError(Exception):
 
 class NotSentError(ApiError):
     """The request never left: there was no connection, or there were no credentials."""
+
+
+class WithheldError(NotSentError):
+    """The request never left, because its sender no longer leads."""
+
+    def __init__(self) -> None:
+        super().__init__("not sent, because the Lease has not been renewed")
 
 
 class NoReplyError(ApiError):
@@ -100,10 +108,22 @@ class ApiClient:
         return Reply(response.status, await self._read(response))
 
     async def call(
-        self, method: str, path: str, body: Any = None, *, query: Query | None = None, content_type: str = ""
+        self,
+        method: str,
+        path: str,
+        body: Any = None,
+        *,
+        query: Query | None = None,
+        content_type: str = "",
+        permit: Permit | None = None,
     ) -> Reply:
-        """Like `request`, but raise `StatusError` unless the reply is a success."""
-        response = await self._open(method, path, body, query, content_type, self._timeout)
+        """Like `request`, but raise `StatusError` unless the reply is a success.
+
+        `permit` is asked at once, and again just before a body leaves.
+        """
+        if permit is not None and not permit():
+            raise WithheldError
+        response = await self._open(method, path, body, query, content_type, self._timeout, permit)
         if response.status >= 300:
             raise await self._status_error(response)
         return Reply(response.status, await self._read(response))
@@ -160,6 +180,7 @@ class ApiClient:
         query: Query | None,
         content_type: str,
         limit: aiohttp.ClientTimeout,
+        permit: Permit | None = None,
     ) -> aiohttp.ClientResponse:
         credentials = self.credentials
         url = URL(credentials.server + (f"{path}?{urlencode(query)}" if query else path), encoded=True)
@@ -171,11 +192,12 @@ class ApiClient:
             identity = self._identity
             if identity is None or time.monotonic() >= self._fresh_until:
                 identity = await self._refresh()
+            guarded = GuardedBody(body, permit) if permit and body else None
             try:
                 response = await self._session.request(
                     method,
                     url,
-                    data=body,
+                    data=body if guarded is None else guarded,
                     headers=self._headers.get(content_type) or self._build_headers(identity, content_type),
                     ssl=identity.tls,
                     server_hostname=credentials.tls_server_name,
@@ -184,8 +206,10 @@ class ApiClient:
                     allow_redirects=False,
                     middlewares=() if method in ("POST", "PATCH") else (self._send_once,),
                 )
-            except _FAILURES as error:
-                raise self._failure(error) from None
+            except (*_FAILURES, ApiError) as error:
+                if guarded is not None and guarded.withheld:
+                    raise WithheldError from None
+                raise (error if isinstance(error, ApiError) else self._failure(error)) from None
             if response.status != 401 or retried:
                 return response
             abandon(response)

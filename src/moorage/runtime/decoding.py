@@ -30,6 +30,7 @@ class Status(Struct):
 class ListMetadata(Wire, frozen=True):
     resource_version: str
     next: str = field(default="", name="continue")
+    remaining_item_count: int = 0
 
 
 class Page(Struct, Generic[T]):

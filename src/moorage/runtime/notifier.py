@@ -12,7 +12,7 @@ import secrets
 import socket
 import time
 from collections import OrderedDict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 
 from msgspec import Struct
@@ -20,9 +20,10 @@ from msgspec import Struct
 from moorage.model.commands import Json, Notify
 from moorage.model.kinds import EVENT
 from moorage.runtime.budget import Budget
-from moorage.runtime.client import ApiClient, ApiError, StatusError
+from moorage.runtime.client import ApiClient, ApiError, StatusError, WithheldError
 from moorage.runtime.counters import Counters
-from moorage.runtime.logs import MergedLog
+from moorage.runtime.logs import MergedLog, about
+from moorage.runtime.permits import Permit
 from moorage.runtime.tuning import Backoff
 
 _NOTE_BYTES = 1024
@@ -53,7 +54,10 @@ class Notifier:
         writing: Callable[[], bool],
         warnings: MergedLog,
         counters: Counters,
+        permits: Mapping[str, Permit] = {},
     ) -> None:
+        """`permits` are by reporter."""
+        self._permits = permits
         self._client = client
         self._tuning = client.tuning
         self._budget = budget
@@ -72,7 +76,8 @@ class Notifier:
     def notify(self, reporter: str, notice: Notify) -> None:
         target, now = notice.target, time.time()
         if notice.warning:
-            self._log.warn(notice.reason, f"{target}: {notice.reason}: {notice.message}")
+            text = f"{target}: {notice.reason}: {notice.message}"
+            self._log.warn(notice.reason, text, **about(target), reason=notice.reason, reporter=reporter)
         where = (target.kind.name, target.namespace, target.name, target.uid)
         key = (reporter, *where, notice.reason, notice.message, notice.warning)
         queue = self._warnings if notice.warning else self._normal
@@ -138,12 +143,16 @@ class Notifier:
         for attempts_left in reversed(range(_ATTEMPTS)):
             try:
                 await self._write(series)
+            except WithheldError:
+                self._counters.events_shed += 1
             except ApiError as error:
                 if attempts_left and (error.status in (0, 408, 429) or error.status >= 500):
                     await asyncio.sleep(backoff.next(error.retry_after))
                     continue
                 self._counters.events_shed += 1
-                self._log.warn("events", f"cannot record an Event for {series.notice.target}: {error}")
+                target = series.notice.target
+                text = f"cannot record an Event for {target}: {error}"
+                self._log.warn("events", text, **about(target), reason="EventLost", status=error.status)
             else:
                 self._counters.events_sent += 1
             return
@@ -151,12 +160,13 @@ class Notifier:
     async def _write(self, series: _Series) -> None:
         target = series.notice.target
         namespace = target.namespace or "default"
+        permit = self._permits.get(series.reporter)
         repeats: Json = {}
         if series.count > 1:
             repeats["series"] = {"count": series.count, "lastObservedTime": _micro_time(series.last_seen)}
         if series.created:
             try:
-                await self._client.call("PATCH", EVENT.path(namespace, series.name), repeats)
+                await self._client.call("PATCH", EVENT.path(namespace, series.name), repeats, permit=permit)
             except StatusError as error:
                 # Events expire.
                 if error.status != 404:
@@ -166,7 +176,9 @@ class Notifier:
         stem = re.sub(r"[^a-z0-9]+", "-", target.name.lower())[:200].strip("-") or "event"
         series.name = series.name or f"{stem}.{secrets.token_hex(8)}"
         try:
-            await self._client.call("POST", EVENT.path(namespace), self._event(series) | repeats)
+            await self._client.call(
+                "POST", EVENT.path(namespace), self._event(series) | repeats, permit=permit
+            )
         except StatusError as error:
             # An earlier attempt got through.
             if error.status != 409:

@@ -9,11 +9,12 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 
 from moorage.model.commands import Notify
-from moorage.model.controller import Controller
+from moorage.model.controller import Controller, Standby
 from moorage.model.events import Event, Synced, Watch
 from moorage.runtime.budget import Budget, Rate
 from moorage.runtime.client import ApiClient
 from moorage.runtime.counters import Counters
+from moorage.runtime.election import DeposedError, Election
 from moorage.runtime.logs import MergedLog
 from moorage.runtime.notifier import Notifier
 from moorage.runtime.watcher import Watcher
@@ -30,13 +31,17 @@ _TICK_SECONDS = 0.001
 class _Seat:
     """One controller, and why it may be owed a `decide`."""
 
-    def __init__(self, controller: Controller, reporter: str) -> None:
+    def __init__(self, controller: Controller, reporter: str, election: Election | None) -> None:
         self.controller = controller
         self.reporter = reporter
         self.unsynced = set(controller.watches)
         self.open_batches = 0
         self.has_news = True
         self.wants_budget = False
+        self.election = election
+        self.permit = election.may_send if election else None
+        # Once it is false, it stays so.
+        self.stands_by = election is not None
 
 
 class Runner:
@@ -44,6 +49,7 @@ class Runner:
 
     `rate` gives the current queries a second and burst; if either is 0 or less, there is no limit.
     `reporters` gives the name that a controller's Events bear, if not `moorage`.
+    A controller in `elections` stands by until its election is won and its watches have caught up.
     """
 
     def __init__(
@@ -52,27 +58,32 @@ class Runner:
         controllers: Sequence[Controller],
         rate: Rate | None = None,
         reporters: Mapping[Controller, str] = {},
+        elections: Mapping[Controller, Election] = {},
     ) -> None:
         self.counters = counters = Counters()
         self._tuning = client.tuning
         self._warnings = warnings = MergedLog(self._tuning.log_window_seconds)
         self._budget = budget = Budget(self._tuning, rate)
         self._writer = writer = Writer(client, budget, warnings, counters)
-        self._notifier = Notifier(client, budget, lambda: writer.busy, warnings, counters)
-        self._seats = deque(_Seat(each, reporters.get(each, "moorage")) for each in controllers)
+        self._seats = deque(
+            _Seat(each, reporters.get(each, "moorage"), elections.get(each)) for each in controllers
+        )
+        self._elections = list(dict.fromkeys(elections.values()))
+        permits = {seat.reporter: seat.permit for seat in self._seats if seat.permit}
+        self._notifier = Notifier(client, budget, lambda: writer.busy, warnings, counters, permits)
         self._audience: dict[Watch, list[_Seat]] = {}
         for seat in self._seats:
             for watch in dict.fromkeys(seat.controller.watches):
                 self._audience.setdefault(watch, []).append(seat)
-        notify = self._notifier.notify
-        self._watchers = [
-            Watcher(watch, client, self._deliver, partial(notify, seats[0].reporter), warnings, counters)
+        self._watchers = {
+            watch: Watcher(watch, client, self._deliver, partial(self._notify, seats), warnings, counters)
             for watch, seats in self._audience.items()
-        ]
+        }
         self._unsynced = set(self._audience)
         self._wake = asyncio.Event()
         self._owed_since = math.inf
         self._crashed = False
+        self._deposed: DeposedError | None = None
 
     @property
     def ready(self) -> bool:
@@ -82,7 +93,7 @@ class Runner:
     @property
     def unwatched(self) -> list[str]:
         """Name what cannot be listed or watched just now."""
-        return sorted({each.name for each in self._watchers if each.failing})
+        return sorted({each.name for each in self._watchers.values() if each.failing})
 
     @property
     def healthy(self) -> bool:
@@ -90,15 +101,29 @@ class Runner:
         return not self._crashed and time.monotonic() - self._owed_since < self._tuning.stuck_seconds
 
     async def run(self, stop: asyncio.Event) -> None:
-        """Run until `stop` is set and the writes have drained, or raise what a controller raised."""
+        """Run until `stop` is set and the writes have drained, or raise what a controller raised.
+
+        The loss of a Lease sets `stop`, and raises DeposedError in the end.
+        """
         try:
             async with asyncio.TaskGroup() as group:
                 events = group.create_task(self._notifier.run(), name="events")
-                tasks = [group.create_task(each.run(), name=f"watch {each.name}") for each in self._watchers]
+                campaigns = [
+                    group.create_task(self._campaign(each, stop), name=str(each)) for each in self._elections
+                ]
+                tasks = [
+                    group.create_task(self._watch(each), name=f"watch {each.name}")
+                    for each in self._watchers.values()
+                ]
+                tasks += [
+                    group.create_task(self._take_over(each), name="takeover") for each in self._elections
+                ]
                 tasks.append(group.create_task(self._decide_until(stop, group), name="decide"))
                 await stop.wait()
                 for task in tasks:
                     task.cancel()
+                if campaigns:
+                    await self._hand_over(campaigns, events)
                 await self._writer.drain(self._tuning.drain_seconds)
                 self._notifier.close()
                 await asyncio.wait([events], timeout=self._tuning.flush_seconds)
@@ -110,6 +135,50 @@ class Runner:
         finally:
             self._owed_since = math.inf
             self._warnings.flush()
+        if self._deposed:
+            raise self._deposed
+
+    async def _campaign(self, election: Election, stop: asyncio.Event) -> None:
+        try:
+            await election.run(lambda: self.ready, partial(self._rouse, election))
+        except DeposedError as error:
+            self._deposed = error
+            stop.set()
+
+    async def _watch(self, watcher: Watcher) -> None:
+        # A first list that follows the winning of a Lease need not be repeated for the takeover.
+        for election in self._elections:
+            await election.tried.wait()
+        await watcher.run()
+
+    async def _take_over(self, election: Election) -> None:
+        await election.won.wait()
+        seats = [seat for seat in self._seats if seat.election is election]
+        watches = dict.fromkeys(watch for seat in seats for watch in seat.controller.watches)
+        await asyncio.gather(*(self._watchers[watch].catch_up(election.won_at) for watch in watches))
+        for seat in seats:
+            seat.stands_by = False
+        log.info("leading under %s, caught up in %.2f s", election, time.monotonic() - election.won_at)
+        self._rouse(election)
+
+    async def _hand_over(self, campaigns: list[asyncio.Task[None]], events: asyncio.Task[None]) -> None:
+        """Release the Leases once the writes are answered, but let no slow one keep a standby waiting."""
+        await self._writer.wait(self._tuning.handover_seconds)
+        self._notifier.close()
+        await asyncio.wait([events], timeout=self._tuning.handover_flush_seconds)
+        for task in campaigns:
+            task.cancel()
+        await asyncio.wait(campaigns)
+        await asyncio.gather(*(election.release() for election in self._elections))
+
+    def _rouse(self, election: Election) -> None:
+        for seat in self._seats:
+            if seat.election is election:
+                self._observe(seat)
+
+    def _notify(self, seats: list[_Seat], notice: Notify) -> None:
+        if seat := next((each for each in seats if each.permit is None or each.permit()), None):
+            self._notifier.notify(seat.reporter, notice)
 
     async def _deliver(self, watch: Watch, events: list[Event]) -> None:
         if not events:
@@ -168,6 +237,14 @@ class Runner:
     def _decide(self, seat: _Seat, group: asyncio.TaskGroup) -> None:
         if not seat.has_news and self._idle_seconds(seat) > 0:
             return
+        if seat.stands_by:
+            assert isinstance(seat.controller, Standby)
+            seat.has_news = seat.controller.stand_by(time.time())
+            return
+        if seat.permit and not seat.permit():
+            # Another may lead by now. A renewal proves otherwise, and rouses the seat.
+            seat.has_news = False
+            return
         budget = self._budget.available(time.monotonic())
         commands = seat.controller.decide(time.time(), budget)
         requests = [command for command in commands if not isinstance(command, Notify)]
@@ -181,7 +258,7 @@ class Runner:
             if isinstance(command, Notify):
                 self._notifier.notify(seat.reporter, command)
             else:
-                self._writer.send(command, answer, group)
+                self._writer.send(command, answer, group, seat.permit)
         if requests:
             # Whoever spent last chooses last, so a busy controller cannot starve another.
             self._seats.remove(seat)
@@ -189,6 +266,8 @@ class Runner:
 
     def _idle_seconds(self, seat: _Seat) -> float:
         """Return how long the controller can be left alone if no event comes."""
+        if seat.stands_by or (seat.permit and not seat.permit()):
+            return 0.0 if seat.has_news else math.inf
         wakeup = seat.controller.next_wakeup()
         seconds = math.inf if wakeup is None else wakeup - time.time()
         return min(seconds, self._budget.returns_in(time.monotonic())) if seat.wants_budget else seconds

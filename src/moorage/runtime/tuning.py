@@ -31,6 +31,20 @@ class Tuning(Struct, frozen=True, kw_only=True):
     event_series_seconds: float = 10.0
     log_window_seconds: float = 30.0
 
+    lease_seconds: int = 15
+    lease_renew_seconds: float = 2.0
+    lease_request_seconds: float = 3.0
+    # How long after a renewal a leader may send.
+    lease_send_seconds: float = 10.0
+    # A standby takes a dead leader's Lease this much early, to have caught up when it runs out.
+    lease_margin_seconds: float = 2.0
+    # How long a leader that stops waits for its writes, and then its Events, before it releases its Lease.
+    handover_seconds: float = 1.0
+    handover_flush_seconds: float = 0.2
+    # Up to this many objects are listed again at a takeover. With more, the watch is given time to catch up.
+    relist_limit: int = 2000
+    catch_up_seconds: float = 3.0
+
     drain_seconds: float = 10.0
     flush_seconds: float = 2.0
 

@@ -2,18 +2,19 @@
 
 import asyncio
 import logging
+import math
 import random
 import time
 from collections.abc import Awaitable, Callable
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 
 from moorage.model.commands import Notify, Ref
 from moorage.model.events import Event, Watch
 from moorage.model.mirror import Mirror
 from moorage.model.objects import Object
-from moorage.runtime.client import ApiClient, ApiError, NotSentError, StatusError
+from moorage.runtime.client import ApiClient, ApiError, NotSentError, Query, StatusError
 from moorage.runtime.counters import Counters
-from moorage.runtime.decoding import Reader, Unreadable
+from moorage.runtime.decoding import ListMetadata, Reader, Unreadable
 from moorage.runtime.lag import Lag
 from moorage.runtime.logs import MergedLog
 from moorage.runtime.tuning import Backoff, Tuning
@@ -22,6 +23,10 @@ log = logging.getLogger(__name__)
 
 # A stream that ends sooner than this is not reopened at once.
 _SOUND_STREAM_SECONDS = 0.9
+# The API server sends a bookmark about two seconds before it ends a stream.
+_BOOKMARK_STREAM_SECONDS = 3
+_POLL_SECONDS = 0.01
+_CACHE_TRIES, _CACHE_SECONDS = 3, 0.1
 
 
 class Watcher:
@@ -37,7 +42,13 @@ class Watcher:
         self._watch = watch
         self._client = client
         self._tuning: Tuning = client.tuning
-        self._deliver = deliver
+        self._receiver = deliver
+        self._delivering = False
+        self._turn: asyncio.Task[None] | None = None
+        self._wants_bookmark = False
+        # When the latest list began, and whether it has ended.
+        self._list_began = -math.inf
+        self._list_ended = asyncio.Event()
         self._notify = notify
         self._warnings = warnings
         self._counters = counters
@@ -62,6 +73,73 @@ class Watcher:
         return self._failing and not self._absent
 
     async def run(self) -> None:
+        task = asyncio.current_task()
+        assert task is not None
+        while True:
+            self._turn = asyncio.create_task(self._keep_current(), name=f"follow {self.name}")
+            try:
+                await self._turn
+            except asyncio.CancelledError:
+                if task.cancelling():
+                    raise
+
+    async def catch_up(self, since: float) -> None:
+        """Return once all that was written before this monotonic time has been delivered."""
+        if self._turn is not None and self._list_began < since:
+            with suppress(ApiError, ValueError, TimeoutError):
+                async with asyncio.timeout(self._tuning.catch_up_seconds):
+                    if await self._stream_catches_up():
+                        return
+            await self._between_deliveries()
+            if self._list_began < since:
+                self._version = ""
+                self._list_ended.clear()
+                self._turn.cancel()
+        await self._list_ended.wait()
+
+    async def _stream_catches_up(self) -> bool:
+        """Try to spare a long list: learn the store's version, and wait for the stream to pass it."""
+        # However few objects a label selects, the server reads them all.
+        few = len(self._mirror) <= self._tuning.relist_limit
+        if not self._version or self._watch.field_selector or (few and not self._watch.label_selector):
+            return False
+        newest = await self._peek({"limit": 1})
+        if newest.remaining_item_count < self._tuning.relist_limit:
+            return False
+        target = int(newest.resource_version)
+        # Streams come from the server's cache. Before etcd 3.5, that moves only when its own kind does.
+        for _ in range(_CACHE_TRIES):
+            cached = await self._peek({"resourceVersion": "0", "fieldSelector": "metadata.name=-"})
+            if int(cached.resource_version) >= target:
+                break
+            await asyncio.sleep(_CACHE_SECONDS)
+        else:
+            return False
+        await self._between_deliveries()
+        if int(self._version) < target:
+            assert self._turn is not None
+            self._wants_bookmark = True
+            self._turn.cancel()
+        # A relist that has begun meanwhile leaves no version, and so ends the wait with a ValueError.
+        while self._delivering or int(self._version) < target:  # noqa: ASYNC110
+            await asyncio.sleep(_POLL_SECONDS)
+        return True
+
+    async def _peek(self, query: Query) -> ListMetadata:
+        reply = await self._client.call("GET", self._path, query=query)
+        return self._reader.page(reply.body).metadata
+
+    async def _between_deliveries(self) -> None:
+        """Only then may the turn be cancelled, since the mirror counts a batch as given."""
+        while self._delivering:  # noqa: ASYNC110
+            await asyncio.sleep(0)
+
+    async def _deliver(self, watch: Watch, events: list[Event]) -> None:
+        self._delivering = True
+        await self._receiver(watch, events)
+        self._delivering = False
+
+    async def _keep_current(self) -> None:
         backoff = Backoff(self._tuning)
         while True:
             opened = None
@@ -95,9 +173,18 @@ class Watcher:
             return
         self._failing, self.last_failure = True, error
         hint = "; grant `list` and `watch` on them" if error.status == 403 else ""
-        self._warnings.warn(self._path, f"cannot {verb} {self.name}, will retry: {error}{hint}")
+        text = f"cannot {verb} {self.name}, will retry: {error}{hint}"
+        fields = {
+            "kind": self._watch.kind.name,
+            "reason": "WatchFailed",
+            "verb": verb,
+            "status": error.status,
+        }
+        self._warnings.warn(self._path, text, **fields)
 
     async def _list(self) -> None:
+        self._list_began = time.monotonic()
+        self._list_ended.clear()
         self._mirror.begin_list()
         version = ""
         try:
@@ -109,6 +196,7 @@ class Watcher:
             if error.status != 404 or not self._watch.optional or version:
                 raise
             if self._absent:
+                self._list_ended.set()
                 return
             log.info(
                 "the cluster has no %s of %s; reading them as none until it does",
@@ -119,10 +207,13 @@ class Watcher:
             self._counters.relists[self._watch.kind.name] += 1
         self._listed, self._absent, self._version = True, not version, version
         await self._deliver(self._watch, self._mirror.end_list())
+        self._list_ended.set()
 
     async def _follow(self) -> None:
         # The server is asked to end the stream before our deadline, so silence always means a fault.
         seconds = max(1, int(self._tuning.watch_silence_seconds * random.uniform(0.6, 0.8)))
+        if self._wants_bookmark:
+            seconds, self._wants_bookmark = _BOOKMARK_STREAM_SECONDS, False
         query = self._selectors | {
             "watch": "true",
             "allowWatchBookmarks": "true",
@@ -171,5 +262,6 @@ class Watcher:
             message = f"Moorage cannot read this object and treats it as absent: {cause}"
             self._notify(Notify(Ref.to(kind, metadata), "Unreadable", message, warning=True))
         else:
-            self._warnings.warn("Unreadable", f"cannot read one of the {self.name}: {cause}")
+            text = f"cannot read one of the {self.name}: {cause}"
+            self._warnings.warn("Unreadable", text, kind=kind.name, reason="Unreadable")
         return self._mirror.delete(metadata)

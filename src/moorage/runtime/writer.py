@@ -10,10 +10,18 @@ from urllib.parse import quote
 from moorage.model.commands import Bind, Create, Delete, Json, Patch, Read, Ref, Request
 from moorage.model.events import Outcome, Result
 from moorage.runtime.budget import Budget
-from moorage.runtime.client import STRATEGIC_PATCH, ApiClient, ApiError, NotSentError, StatusError
+from moorage.runtime.client import (
+    STRATEGIC_PATCH,
+    ApiClient,
+    ApiError,
+    NotSentError,
+    StatusError,
+    WithheldError,
+)
 from moorage.runtime.counters import Counters
 from moorage.runtime.decoding import Reader, Unreadable
-from moorage.runtime.logs import MergedLog
+from moorage.runtime.logs import MergedLog, about
+from moorage.runtime.permits import Permit
 
 _VERBS = {Bind: "bind", Create: "create", Patch: "patch", Delete: "delete", Read: "read"}
 _PLAIN_NAME = re.compile(r"[a-z0-9][a-z0-9.-]*").fullmatch
@@ -36,24 +44,35 @@ class Writer:
     def busy(self) -> bool:
         return bool(self._in_flight)
 
-    def send(self, request: Request, answer: Callable[[Outcome], None], group: asyncio.TaskGroup) -> None:
+    def send(
+        self,
+        request: Request,
+        answer: Callable[[Outcome], None],
+        group: asyncio.TaskGroup,
+        permit: Permit | None = None,
+    ) -> None:
         """Start a request, for which there must be budget."""
         self._budget.take(time.monotonic())
-        task = group.create_task(self._run(request), name=f"{_VERBS[type(request)]} {request.target.name}")
+        task = group.create_task(
+            self._run(request, permit), name=f"{_VERBS[type(request)]} {request.target.name}"
+        )
         self._in_flight[task] = request, answer
+
+    async def wait(self, seconds: float) -> None:
+        if self._in_flight:
+            await asyncio.wait(self._in_flight, timeout=seconds)
 
     async def drain(self, seconds: float) -> None:
         """Wait for the requests in flight, and give up on those that take too long."""
-        if self._in_flight:
-            await asyncio.wait(self._in_flight, timeout=seconds)
+        await self.wait(seconds)
         if self._in_flight:
             self._warnings.warn("drain", f"stopping with {len(self._in_flight)} requests unanswered")
         for task, (request, _) in list(self._in_flight.items()):
             task.cancel()
             self._finish(task, Outcome(request, Result.UNKNOWN, message="stopped before a reply came"))
 
-    async def _run(self, request: Request) -> None:
-        outcome = await self._exchange(request)
+    async def _run(self, request: Request, permit: Permit | None) -> None:
+        outcome = await self._exchange(request, permit)
         task = asyncio.current_task()
         assert task is not None
         self._finish(task, outcome)
@@ -66,20 +85,22 @@ class Writer:
             lag.answered(outcome, time.monotonic())
         answer(outcome)
 
-    async def _exchange(self, request: Request) -> Outcome:
+    async def _exchange(self, request: Request, permit: Permit | None) -> Outcome:
         content_type = STRATEGIC_PATCH if isinstance(request, Patch) and request.strategic else ""
         target = request.target
         if _uid_is_ignored(request):
             # Check the UID ourselves, and make the version we saw it at the precondition.
-            look = await self._exchange(Read(target))
+            look = await self._exchange(Read(target), permit)
             if look.reply is None:
                 return Outcome(request, Result.REFUSED, look.status, look.message)
             if look.reply.metadata.uid != target.uid:
                 return Outcome(request, Result.REFUSED, 409, f"{target} has been replaced")
             target = Ref.to(target.kind, look.reply.metadata)
         try:
-            status, body = await self._client.call(*_render(request, target), content_type=content_type)
-        except (_BadNameError, UnicodeEncodeError) as error:
+            status, body = await self._client.call(
+                *_render(request, target), content_type=content_type, permit=permit
+            )
+        except (_BadNameError, UnicodeEncodeError, WithheldError) as error:
             return Outcome(request, Result.REFUSED, message=str(error))
         except ApiError as error:
             return self._failed(request, error)
@@ -90,7 +111,7 @@ class Writer:
         if isinstance(reply, Unreadable):
             self._counters.unreadable[target.kind.name] += 1
             message = f"cannot read the reply: {reply.error}"
-            self._warnings.warn("Unreadable", f"{target}: {message}")
+            self._warnings.warn("Unreadable", f"{target}: {message}", **about(target), reason="Unreadable")
             return Outcome(request, Result.SUCCEEDED, status, message)
         return Outcome(request, Result.SUCCEEDED, status, reply=reply)
 
@@ -109,7 +130,8 @@ class Writer:
         # Races for an object are routine, and the controller's to judge. A patch's wrong UID is a 422.
         if status not in (404, 409) and not (status == 422 and "metadata.uid" in str(error)):
             verb = _VERBS[type(request)]
-            self._warnings.warn(f"{verb} {status}", f"cannot {verb} {request.target}: {error}")
+            fields = about(request.target) | {"reason": "RequestFailed", "verb": verb, "status": status}
+            self._warnings.warn(f"{verb} {status}", f"cannot {verb} {request.target}: {error}", **fields)
         refused = isinstance(error, NotSentError) or (300 <= status < 500 and status != 408)
         message = error.message if isinstance(error, StatusError) else str(error)
         return Outcome(request, Result.REFUSED if refused else Result.UNKNOWN, status, message)

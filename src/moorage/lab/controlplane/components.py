@@ -18,9 +18,9 @@ def start_kubelet(plane: ControlPlane) -> Process:
 
 
 def scheduler_command(plane: ControlPlane, namespace: str, listen: str, *others: str) -> list[str | Path]:
-    """`others` are components that run in the same process."""
+    """`others` are components that run in the same process. It takes no Lease, so it restarts at once."""
     options = ["--kubeconfig", str(plane.kubeconfig), "--namespace", namespace, "--listen", listen]
-    return [*_PYTHON_MODULE, "moorage", "run", "scheduler", *others, *options]
+    return [*_PYTHON_MODULE, "moorage", "run", "scheduler", *others, *options, "--no-leader-elect"]
 
 
 def http_get(url: str) -> bytes:

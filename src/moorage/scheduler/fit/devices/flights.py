@@ -102,7 +102,8 @@ class Flights:
     def forget_the_gone(self) -> None:
         """Keep `review` in proportion to the claims while nobody tends it."""
         if len(self.review) > 2 * len(self._claims.by_key):
-            self.review = Backlog.fromkeys(key for key in self.review if key in self._claims.by_key)
+            for key in [key for key in self.review if key not in self._claims.by_key]:
+                self.review.discard(key)
 
     def next_wakeup(self) -> float | None:
         return self._idle.first_rank() if self._idle else None
