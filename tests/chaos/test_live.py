@@ -14,7 +14,7 @@ import pytest
 from moorage.lab import manifests
 from moorage.lab.chaos import live
 from moorage.lab.chaos.live import judge, steps, subject
-from moorage.lab.chaos.live.plan import BIND_FAULTS, STEP_FAULTS, plan_for
+from moorage.lab.chaos.live.plan import BIND_FAULTS, LEADER_FAULTS, STEP_FAULTS, plan_for
 from moorage.lab.chaos.live.record import Record
 from moorage.lab.chaos.scenarios import SCENARIOS
 from moorage.lab.controlplane import ControlPlaneError, free_port
@@ -35,7 +35,8 @@ from moorage.lab.controlplane.components import http_get
 
 assert not [name for name in os.environ if name.startswith("KUBERNETES_")]
 inner = f"127.0.0.1:{free_port()}"
-subprocess.Popen([sys.executable, "-m", "moorage", "run", "scheduler", "--no-leader-elect", "--listen", inner])
+run = [sys.executable, "-m", "moorage", "run", "scheduler", "--no-leader-elect"]
+subprocess.Popen([*run, "--listen", inner])
 
 class Shim(BaseHTTPRequestHandler):
     def do_GET(self):
@@ -127,7 +128,11 @@ def test_a_default_run_fires_every_fault_and_passes_every_oracle_on_a_cluster_of
 
     report = json.loads(out)
     assert (status, report["failures"]) == (0, [])
-    assert {name for name, count in report["faults"].items() if count} == {*BIND_FAULTS, *STEP_FAULTS}
+    assert {name for name, count in report["faults"].items() if count} == {
+        *BIND_FAULTS,
+        *STEP_FAULTS,
+        *LEADER_FAULTS,
+    }
     assert oracles(report, "passed") == set(live.ORACLES)
     assert "stand still" in err
     with pytest.raises(BlockingIOError):

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 
 from msgspec import Struct
 
+from moorage.lab.chaos.live.pair import Pair
 from moorage.lab.chaos.live.subject import Subject
 from moorage.lab.kube import Kube
 from moorage.lab.oracles import settled, totals, waiting
@@ -56,7 +57,7 @@ class UnsettledError(Exception):
 
 
 class Judge:
-    def __init__(self, kube: Kube, subject: Subject, partition: Partition) -> None:
+    def __init__(self, kube: Kube, subject: Subject | Pair, partition: Partition) -> None:
         self._kube = kube
         self._subject = subject
         self._partition = partition

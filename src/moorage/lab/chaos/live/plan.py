@@ -6,6 +6,7 @@ takes it, ids are unique across namespaces, and nothing has a guarantee or a lim
 
 import json
 from hashlib import sha256
+from math import ceil
 from random import Random
 
 import msgspec
@@ -30,6 +31,8 @@ STEP_FAULTS = (
     "watch-dropped",
     "watch-relisted",
 )
+# What a scenario's `failover` comes to. Each waits for a Lease to run out, so it fires a quarter as often.
+LEADER_FAULTS = ("leader-killed", "leader-paused")
 WORK = "work"
 EVERY_BIND_FAULT = "every bind fault"
 
@@ -64,9 +67,11 @@ class Plan(Struct, frozen=True):
         return sha256(msgspec.json.encode(self)).hexdigest()
 
 
-def plan_for(seed: int, scenario: str) -> Plan:
+def plan_for(seed: int, scenario: str, *, replicated: bool = True) -> Plan:
     random = Random(f"{seed}/live")
     rates = {name: rate for name, rate in SCENARIOS[scenario].items() if name in BIND_FAULTS + STEP_FAULTS}
+    if replicated and (failovers := SCENARIOS[scenario].get("failover")):
+        rates |= dict.fromkeys(LEADER_FAULTS, ceil(failovers / 4))
     # The odd memory is more than the heavy pods can fill.
     nodes = [manifests.node("n0", memory="17000Mi")]
     nodes += [generate.node(random, f"n{number}") for number in range(1, random.randint(3, 6))]
@@ -97,6 +102,7 @@ def _actions(random: Random, rates: Rates) -> list[str]:
     rest = [name for name in late for _ in range(round(rates[name]) - 1)] + [WORK] * _WORK_STEPS
     random.shuffle(rest)
     early = rest[: len(rest) // 2] + ["crash"] * round(rates.get("crash", 0))
+    early += [name for name in LEADER_FAULTS for _ in range(round(rates.get(name, 0)))]
     # The last flap stays last, so that nothing removes the pods it hits before they are judged.
     flap = [name for name in late if name == "node-flapped"]
     late = rest[len(rest) // 2 :] + [name for name in late if name not in flap]
@@ -106,17 +112,22 @@ def _actions(random: Random, rates: Rates) -> list[str]:
 
 
 def _pods(random: Random, action: str, name: str) -> list[Json]:
-    light = action in ("crash", "application-deleted", EVERY_BIND_FAULT)
+    light = action in ("crash", "application-deleted", EVERY_BIND_FAULT, *LEADER_FAULTS)
     namespace, user = random.choice(generate.NAMESPACES), random.choice(list(_USERS))
     queue = _LIGHT_QUEUE if light else random.choice(_QUEUES)
     info = {Y + "user.info": json.dumps({"user": user, "groups": _USERS[user]})}
     spec = {"cpu": None, "memory": "1Mi"} if light else _spec(random)
-    return [
+    size = len(BIND_FAULTS) + 1 if light else random.randint(1, 4)
+    pods = [
         manifests.pod(
             f"{name}-{number}", namespace=namespace, app=name, queue=queue, annotations=info, **spec
         )
-        for number in range(len(BIND_FAULTS) + 1 if light else random.randint(1, 4))
+        for number in range(size)
     ]
+    if action in LEADER_FAULTS:
+        # The light ones are sure of a bind, and the others are for the two leaders to compete over.
+        pods += [pod for number in range(3) for pod in _pods(random, WORK, f"{name}x{number}")]
+    return pods
 
 
 def _spec(random: Random) -> Json:

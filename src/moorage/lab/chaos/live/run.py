@@ -6,7 +6,8 @@ from tempfile import TemporaryDirectory
 
 from moorage.lab.chaos.live import steps
 from moorage.lab.chaos.live.judge import SETTLES, WINDOW_SECONDS, Judge, UnsettledError
-from moorage.lab.chaos.live.plan import plan_for
+from moorage.lab.chaos.live.pair import Pair
+from moorage.lab.chaos.live.plan import LEADER_FAULTS, plan_for
 from moorage.lab.chaos.live.record import Record, pod_writes
 from moorage.lab.chaos.live.storm import Storm
 from moorage.lab.chaos.live.subject import Launch, Subject, require_silence
@@ -29,7 +30,7 @@ ORACLES = {
 
 def run(seed: int, scenario: str, launch: Launch, say: Callable[[str], object]) -> RunResult:
     """Raise ControlPlaneError or KubeError if the cluster or the scheduler does not keep running."""
-    plan = plan_for(seed, scenario)
+    plan = plan_for(seed, scenario, replicated=launch == Launch())
     partition = read_queue_file(plan.queue_file).partition
     assert partition is not None
     if launch.address:
@@ -45,7 +46,7 @@ def run(seed: int, scenario: str, launch: Launch, say: Callable[[str], object]) 
         start_kubelet(plane)
         for manifest in plan.objects + plan.nodes:
             kube.create(manifest)
-        subject = Subject(plane, proxy.kubeconfig, launch)
+        subject = (Pair if plan.rates.keys() & LEADER_FAULTS else Subject)(plane, proxy.kubeconfig, launch)
         stack.callback(subject.stop)
         subject.start()
 
@@ -79,7 +80,7 @@ def run(seed: int, scenario: str, launch: Launch, say: Callable[[str], object]) 
 
 
 def _aftermath(
-    judge: Judge, kube: Kube, subject: Subject, record: Record, say: Callable[[str], object]
+    judge: Judge, kube: Kube, subject: Subject | Pair, record: Record, say: Callable[[str], object]
 ) -> Iterator[Verdict]:
     try:
         say(f"waiting for the cluster and the books to stand still for {WINDOW_SECONDS:.0f} s")

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from functools import partial
 from random import Random
 
+from moorage.lab.chaos.live.pair import Pair
 from moorage.lab.chaos.live.plan import BIND_FAULTS, EVERY_BIND_FAULT, WORK, Plan
 from moorage.lab.chaos.live.record import Record, pod_writes
 from moorage.lab.chaos.live.subject import Subject
@@ -37,7 +38,13 @@ _Action = Callable[[Random, list[Json]], bool]
 
 class Storm:
     def __init__(
-        self, plan: Plan, plane: ControlPlane, kube: Kube, proxy: FaultProxy, subject: Subject, record: Record
+        self,
+        plan: Plan,
+        plane: ControlPlane,
+        kube: Kube,
+        proxy: FaultProxy,
+        subject: Subject | Pair,
+        record: Record,
     ) -> None:
         self._plan = plan
         self._plane = plane
@@ -51,6 +58,8 @@ class Storm:
             WORK: self._work,
             EVERY_BIND_FAULT: self._fault_binds,
             "crash": self._crash,
+            "leader-killed": partial(self._fail_over, frozen=False),
+            "leader-paused": partial(self._fail_over, frozen=True),
             "node-flapped": self._flap,
             "application-deleted": self._delete_applications,
             "watch-lagging": self._lag,
@@ -108,15 +117,37 @@ class Storm:
             self._record.note("", "the scheduler is killed")
             self._work(random, [])
             time.sleep(random.uniform(0.1, 0.4))
-            self._record.bound_by_the_dead.update(
-                write.pod
-                for write in pod_writes(self._proxy.requests)
-                if write.subresource == "binding"
-                and not (write.seen.status or isinstance(write.seen.fault, Refuse | LoseRequest))
-            )
+            self._excuse_binds_in_flight()
             self._record.note("", "the scheduler starts")
             self._subject.start()
         return True
+
+    def _fail_over(self, random: Random, pods: list[Json], *, frozen: bool) -> bool:
+        """The old leader's held binds land after the takeover. A frozen one then wakes, with work in hand."""
+        pair = self._subject
+        assert isinstance(pair, Pair)
+        with self._bind_under_way(pods[:-2]):
+            (pair.freeze_leader if frozen else pair.kill_leader)()
+            self._record.note("", f"the leader is {'frozen' if frozen else 'killed'}")
+            self._work(random, pods[-2:])
+            time.sleep(random.uniform(0.1, 0.4))
+            self._excuse_binds_in_flight()
+            pair.await_takeover()
+            self._record.note("", "the standby has taken over")
+        if frozen:
+            self._record.note("", "the old leader wakes")
+            pair.thaw_the_deposed()
+        pair.start_standby()
+        return True
+
+    def _excuse_binds_in_flight(self) -> None:
+        """The next leader cannot know of these, and of no others."""
+        self._record.bound_by_the_dead.update(
+            write.pod
+            for write in pod_writes(self._proxy.requests)
+            if write.subresource == "binding"
+            and not (write.seen.status or isinstance(write.seen.fault, Refuse | LoseRequest))
+        )
 
     def _flap(self, random: Random, pods: list[Json]) -> bool:
         self._wait(self._running)

@@ -70,11 +70,12 @@ def require_silence(address: Address) -> None:
 
 
 class Subject:
-    def __init__(self, plane: ControlPlane, kubeconfig: Path, launch: Launch) -> None:
+    def __init__(self, plane: ControlPlane, kubeconfig: Path, launch: Launch, name: str = _NAME) -> None:
+        self.name = name
         self._plane = plane
         self._address = launch.address or ("127.0.0.1", free_port())
         listen = _spelled(self._address)
-        self._url = f"http://{listen}"
+        self.url = f"http://{listen}"
         values = {"kubeconfig": str(kubeconfig), "namespace": NAMESPACE, "listen": listen}
         self._env = _environment() | {name.upper(): value for name, value in values.items()}
         values["port"] = str(self._address[1])
@@ -83,11 +84,11 @@ class Subject:
     def start(self) -> None:
         """Return once it serves its books."""
         require_silence(self._address)
-        self._plane.spawn(_NAME, self._command, self._env)
+        self._plane.spawn(self.name, self._command, self._env)
         self.books()
 
     def stop(self) -> None:
-        if process := self._plane.processes.get(_NAME):
+        if process := self._plane.processes.get(self.name):
             process.stop(grace_seconds=0)
 
     def kill(self) -> None:
@@ -105,11 +106,11 @@ class Subject:
         while True:
             self._plane.check()
             try:
-                return read_books(self._url, timeout_seconds=SERVE_SECONDS / 4)
+                return read_books(self.url, timeout_seconds=SERVE_SECONDS / 4)
             except RestError as error:
                 if time.monotonic() > deadline:
-                    what = f"did not serve its books at {self._url} for {SERVE_SECONDS:.0f} s ({error})"
-                    raise self._plane.processes[_NAME].failure(what) from None
+                    what = f"did not serve its books at {self.url} for {SERVE_SECONDS:.0f} s ({error})"
+                    raise self._plane.processes[self.name].failure(what) from None
             time.sleep(0.1)
 
 
