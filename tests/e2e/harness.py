@@ -47,7 +47,7 @@ class SchedulerProcess:
     def wait_until_serving(self):
         def address():
             self._process.check()
-            return re.search(r"serving on (http://[0-9.:]+)", self.log)
+            return re.search(r"serving on (https?://[0-9.:]+)", self.log)
 
         self.url = eventually(address, interval=0.02)[1]
 

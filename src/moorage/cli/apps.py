@@ -5,8 +5,8 @@ from typing import Annotated
 import msgspec
 import typer
 
-from moorage.cli.options import DEFAULT_URL, Url, reaching
 from moorage.cli.output import Format, Output, print_json, print_text
+from moorage.cli.reach import CaFile, Kube, Reach, ServiceName, ThroughKubeconfig, TokenFile, Url, reaching
 
 
 def command(
@@ -17,7 +17,12 @@ def command(
     user: Annotated[str | None, typer.Option(metavar="U", help="Only this user's.")] = None,
     waiting: Annotated[bool, typer.Option("--waiting", help="Only those with pods that wait.")] = False,
     ended: Annotated[bool, typer.Option("--all", help="Those that ended or were rejected too.")] = False,
-    url: Url = DEFAULT_URL,
+    url: Url = None,
+    token_file: TokenFile = None,
+    ca_file: CaFile = None,
+    kube: Kube = False,
+    service: ServiceName = None,
+    kubeconfig: ThroughKubeconfig = None,
     output: Output = Format.TEXT,
 ) -> None:
     """List applications, oldest first, with what each uses and why it waits. It works on YuniKorn too."""
@@ -26,7 +31,7 @@ def command(
     from moorage.cli.app_tables import app_table, applications
     from moorage.cli.terminal import console, show
 
-    with reaching(url) as site:
+    with reaching(Reach(url, token_file, ca_file, kube, service, kubeconfig)) as site:
         found = applications(site, ended)
     path = (queue or "root").lower()
     path = path if path.partition(".")[0] == "root" else f"root.{path}"

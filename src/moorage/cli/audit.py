@@ -12,6 +12,7 @@ import typer
 from moorage.cli.errors import UsageError
 from moorage.cli.options import Kubeconfig
 from moorage.cli.output import Format, Output, print_json, print_text, printable
+from moorage.cli.reach import CaFile, Kube, Reach, ServiceName, TokenFile, reaching
 from moorage.model.quantity import format_amount
 
 if TYPE_CHECKING:
@@ -25,11 +26,15 @@ def command(
     url: Annotated[
         str | None, typer.Option(metavar="U", help="The REST API of a live Moorage or YuniKorn.")
     ] = None,
+    token_file: TokenFile = None,
+    ca_file: CaFile = None,
+    kube: Kube = False,
+    service: ServiceName = None,
     kubeconfig: Kubeconfig = None,
     gap: Annotated[
         float | None,
         typer.Option(
-            metavar="SECONDS", help=f"Between the two looks of --url; else {DEFAULT_GAP_SECONDS:g}."
+            metavar="SECONDS", help=f"Between two looks at a live one; else {DEFAULT_GAP_SECONDS:g}."
         ),
     ] = None,
     dump: Annotated[str | None, typer.Option(metavar="F", help="A saved /debug/fullstatedump.")] = None,
@@ -46,17 +51,22 @@ def command(
 
     Exits with 0 if they agree, 1 if they have drifted, and 2 if either cannot be read.
     """
-    if url is not None and (dump is not None or cluster):
-        raise UsageError("give either --url, or --dump and --cluster")
-    if url is None and (dump is None or not cluster):
-        raise UsageError("give --url for a live scheduler, or both --dump and --cluster for saved files")
-    if url is None and (kubeconfig is not None or gap is not None):
-        raise UsageError("--kubeconfig and --gap need --url")
+    # Beside --url, the kubeconfig only names the cluster to compare with.
+    reach = Reach(url, token_file, ca_file, kube, service, kubeconfig if url is None else None)
+    saved = dump is not None or bool(cluster)
+    if saved and (url is not None or kube or service is not None):
+        raise UsageError("give either --url or --kube, or --dump and --cluster")
+    if (dump is None or not cluster) if saved else (url is None and not reach.through_cluster):
+        raise UsageError(
+            "give --url or --kube for a live scheduler, or both --dump and --cluster for saved files"
+        )
+    if saved and any(each is not None for each in (kubeconfig, gap, token_file, ca_file)):
+        raise UsageError("--kubeconfig, --gap, --token-file and --ca-file need --url")
     if gap is not None and not 0 < gap <= _MAX_GAP_SECONDS:
         raise UsageError(f"--gap must be more than 0 and at most {_MAX_GAP_SECONDS} seconds")
     if [dump, *(cluster or ())].count("-") > 1:
         raise UsageError("only one file can be read from stdin")
-    report = _audit(url, kubeconfig, gap or DEFAULT_GAP_SECONDS, dump or "", cluster or [], force)
+    report = _audit(reach, kubeconfig, gap or DEFAULT_GAP_SECONDS, dump or "", cluster or [], force)
     if output is Format.JSON:
         print_json(msgspec.to_builtins(report))
     else:
@@ -65,20 +75,21 @@ def command(
 
 
 def _audit(
-    url: str | None, kubeconfig: Path | None, gap: float, dump: str, cluster: list[str], force: bool
+    reach: Reach, kubeconfig: Path | None, gap: float, dump: str, cluster: list[str], force: bool
 ) -> "Report":
     from moorage.lab.audit.cluster import AuditError
     from moorage.lab.audit.run import audit_files, audit_live
-    from moorage.lab.rest_client import RestError
     from moorage.runtime.credentials import CredentialsError, load_credentials
 
     # Nearly all that is read stays in use to the end, so collecting would only cost time.
     gc.disable()
     try:
-        if url is None:
+        if cluster:
             return audit_files(dump, cluster, force=force)
-        return audit_live(url, load_credentials(kubeconfig), gap, force=force)
-    except (AuditError, CredentialsError, RestError) as error:
+        credentials = load_credentials(kubeconfig)
+        with reaching(reach) as site:
+            return audit_live(site, credentials, gap, force=force)
+    except (AuditError, CredentialsError) as error:
         raise UsageError(printable(str(error))) from None
     finally:
         gc.enable()

@@ -12,6 +12,7 @@ import msgspec
 
 from moorage.cli.errors import UsageError
 from moorage.cli.output import printable
+from moorage.cli.switching import Switch
 from moorage.model.controller import Controller
 from moorage.model.kinds import Kind
 from moorage.runtime.budget import Rate
@@ -37,17 +38,17 @@ class Part(NamedTuple):
     lease: str = ""
 
 
-def scheduler_part(namespace: str) -> Part:
-    from moorage.scheduler.controller import Scheduler
+def scheduler_part(namespace: str, switch: Switch) -> Part:
+    from moorage.scheduler.controller import SCHEDULER_NAMES, Scheduler
     from moorage.web.scheduler import face_of
 
-    scheduler = Scheduler(namespace, stopwatch=perf_counter)
+    scheduler = Scheduler(namespace, switch.names or SCHEDULER_NAMES, stopwatch=perf_counter)
     return Part(
         {scheduler: "yunikorn"}, face_of(scheduler), scheduler.rate, scheduler, lease="moorage-scheduler"
     )
 
 
-def kueue_part(settings: "Settings") -> Part:
+def kueue_part(settings: "Settings", switch: Switch) -> Part:
     from moorage.kueue.controller import Admission
     from moorage.kueue.jobs.controller import Jobs
     from moorage.web.kueue import KueueMetrics
@@ -62,7 +63,7 @@ def kueue_part(settings: "Settings") -> Part:
     )
 
 
-def spark_part(settings: "SparkSettings") -> Part:
+def spark_part(settings: "SparkSettings", switch: Switch) -> Part:
     from moorage.spark.controller import Operator
     from moorage.web.spark import SparkMetrics
 

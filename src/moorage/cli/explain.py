@@ -7,8 +7,8 @@ import msgspec
 import typer
 
 from moorage.cli.errors import UsageError
-from moorage.cli.options import DEFAULT_URL, Url, reaching
 from moorage.cli.output import Format, Output, print_json
+from moorage.cli.reach import CaFile, Kube, Reach, ServiceName, ThroughKubeconfig, TokenFile, Url, reaching
 from moorage.model.explanations import Explanation, Subject
 
 # As kubectl takes them.
@@ -20,7 +20,12 @@ def command(
     kind: Annotated[
         str | None, typer.Option(metavar="K", help=f"One of {', '.join(Subject)}; else the name decides.")
     ] = None,
-    url: Url = DEFAULT_URL,
+    url: Url = None,
+    token_file: TokenFile = None,
+    ca_file: CaFile = None,
+    kube: Kube = False,
+    service: ServiceName = None,
+    kubeconfig: ThroughKubeconfig = None,
     output: Output = Format.TEXT,
 ) -> None:
     """Say why a pod, an application, a Workload or a Spark resource waits, and what would let it run."""
@@ -28,7 +33,7 @@ def command(
     path = "/moorage/v1/explain/" + "/".join(
         quote(each, safe="", errors="replace") for each in (namespace, name)
     )
-    with reaching(url) as site:
+    with reaching(Reach(url, token_file, ca_file, kube, service, kubeconfig)) as site:
         answer = site.require(
             path + (f"?kind={subject}" if subject else ""),
             Explanation,

@@ -23,7 +23,9 @@ def main() -> None:
         message = f"{' '.join(error.format_message().split())} (see --help)"
     except (typer.Abort, KeyboardInterrupt):
         sys.exit(130)
-    print(f"moorage: {message}", file=sys.stderr)
+    from moorage.runtime.logs import last_words
+
+    last_words(message)
     sys.exit(2)
 
 

@@ -5,8 +5,8 @@ from typing import Annotated
 import typer
 
 from moorage.cli.errors import UsageError
-from moorage.cli.options import DEFAULT_URL, Url, reaching
 from moorage.cli.output import Format, Output, print_json, print_text
+from moorage.cli.reach import CaFile, Kube, Reach, ServiceName, ThroughKubeconfig, TokenFile, Url, reaching
 
 
 def command(
@@ -21,7 +21,12 @@ def command(
     kueue: Annotated[
         bool, typer.Option("--kueue", help="Show ClusterQueues. QUEUE may then be a cohort.")
     ] = False,
-    url: Url = DEFAULT_URL,
+    url: Url = None,
+    token_file: TokenFile = None,
+    ca_file: CaFile = None,
+    kube: Kube = False,
+    service: ServiceName = None,
+    kubeconfig: ThroughKubeconfig = None,
     output: Output = Format.TEXT,
 ) -> None:
     """Show each queue's use, demand and limits. It works on YuniKorn too."""
@@ -30,7 +35,7 @@ def command(
 
     if kueue and depth is not None:
         raise UsageError("--depth and --kueue exclude each other")
-    with reaching(url) as site:
+    with reaching(Reach(url, token_file, ca_file, kube, service, kubeconfig)) as site:
         rows = (
             tables.cluster_queues(site, queue, resource or [], waiting)
             if kueue

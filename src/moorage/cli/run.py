@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from moorage.cli.access import Auth, AuthOption, TlsCertFile, TlsKeyFile, read_access
 from moorage.cli.errors import UsageError
 from moorage.cli.logs import Format, Level, LogFormat, LogLevel, start_logging
 from moorage.cli.options import DEFAULT_LISTEN, Kubeconfig, Listen, parse_listen
+from moorage.cli.switching import DryRun, SchedulerNames, read_switch
 
 if TYPE_CHECKING:
     from moorage.spark.settings import Settings
@@ -43,6 +45,9 @@ def command(
         bool, typer.Option("--no-spark-kueue", help="Start Spark resources without asking Kueue.")
     ] = False,
     listen: Listen = DEFAULT_LISTEN,
+    auth: AuthOption = Auth.NONE,
+    tls_cert_file: TlsCertFile = None,
+    tls_key_file: TlsKeyFile = None,
     no_leader_elect: Annotated[
         bool, typer.Option("--no-leader-elect", help="Take no Lease. Only one replica may then run.")
     ] = False,
@@ -50,6 +55,8 @@ def command(
         str | None,
         typer.Option(metavar="HOST", help="Where other replicas reach this one. Default: the listen host."),
     ] = None,
+    dry_run: DryRun = False,
+    scheduler_name: SchedulerNames = None,
     log_format: LogFormat = Format.TEXT,
     log_level: LogLevel = Level.INFO,
 ) -> None:
@@ -73,27 +80,30 @@ def command(
     address = parse_listen(listen)
     if advertise_address is not None:
         check_advertised(advertise_address)
+    switch = read_switch(dry_run, scheduler_name, components)
     parts: dict[str, Part] = {}
     if Component.SCHEDULER in components:
-        parts[Component.SCHEDULER] = scheduler_part(namespace)
+        parts[Component.SCHEDULER] = scheduler_part(namespace, switch)
     if Component.KUEUE in components:
         settings = kueue_settings(kueue_config)
         if parts and settings.qps:
             logging.getLogger(__name__).warning(
                 "clientConnection is passed over: the scheduler's kubernetes.qps limits the whole process"
             )
-        parts[Component.KUEUE] = kueue_part(settings)
+        parts[Component.KUEUE] = kueue_part(settings, switch)
     if Component.SPARK in components:
         chosen = _spark_settings(
             spark_namespace or [], spark_operator_name, not no_spark_kueue, spark_require_queue
         )
-        parts[Component.SPARK] = spark_part(chosen)
+        parts[Component.SPARK] = spark_part(chosen, switch)
     launch = Launch(
         parts=parts,
         kubeconfig=kubeconfig,
         namespace=namespace,
         address=address,
-        alone=no_leader_elect,
+        access=read_access(auth, tls_cert_file, tls_key_file),
+        alone=no_leader_elect or dry_run,
+        dry_run=dry_run,
         advertised=advertise_address,
     )
     run_until_signalled(lambda stop: run(launch, stop))

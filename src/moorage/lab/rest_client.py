@@ -4,10 +4,12 @@ import gzip
 import re
 import ssl
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import closing
+from functools import partial
 from http.client import HTTPConnection, HTTPException, HTTPSConnection
-from typing import Any, Generic, TypeVar
+from pathlib import Path
+from typing import Any, Generic, NamedTuple, TypeVar
 from urllib.parse import SplitResult, urlencode, urljoin, urlsplit
 
 import msgspec
@@ -16,7 +18,9 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from moorage.lab.layouts import GroupUsage, StateDump, UserUsage
 from moorage.lab.oracles.reported import Reported
+from moorage.runtime.credentials import is_loopback
 from moorage.runtime.decoding import Status
+from moorage.web.access.terms import is_token
 
 T = TypeVar("T")
 _DUMP = "/debug/fullstatedump"
@@ -40,6 +44,12 @@ class RestError(Exception):
         self.status = status
 
 
+class Answer(NamedTuple):
+    status: int
+    location: str
+    body: bytes
+
+
 class _Page(msgspec.Struct, Generic[T]):
     total: int
     items: list[T]
@@ -50,15 +60,17 @@ class _Page(msgspec.Struct, Generic[T]):
 class _RefusedError(RestError):
     def __init__(self, url: str, status: int, body: bytes) -> None:
         message = Status.read(body).message
-        super().__init__(f"{url} answered {status}: {message[:200]}", status)
+        super().__init__(
+            f"{url} answered {status}: {message[: 500 if status in (401, 403) else 200]}", status
+        )
         # What a scheduler says of the request itself, and not of a route that it lacks.
         its_own = body.lstrip().startswith(b"{") and message not in _NO_ROUTE
         self.said = message[:_MAX_MESSAGE] if its_own else ""
 
 
-def read_books(url: str, timeout_seconds: float = 60, *, metrics: bool = True) -> Reported:
+def read_books(url: "str | Site", timeout_seconds: float = 60, *, metrics: bool = True) -> Reported:
     """Fetch the state dump, the usage lists and the metrics. Any but the dump is None if it is not served."""
-    site = Site(url, timeout_seconds)
+    site = Site(url, timeout_seconds) if isinstance(url, str) else url
     dump = site.json(_DUMP, StateDump) or site.json(_OLD_DUMP, StateDump)
     if dump is None:
         raise RestError(f"{site.base} serves no {_DUMP}; give the address of the scheduler's REST API", 404)
@@ -68,7 +80,17 @@ def read_books(url: str, timeout_seconds: float = 60, *, metrics: bool = True) -
 
 
 class Site:
-    def __init__(self, url: str, timeout_seconds: float = 60) -> None:
+    def __init__(
+        self,
+        url: str,
+        timeout_seconds: float = 60,
+        *,
+        token: str = "",
+        ca_file: Path | None = None,
+        fetch: Callable[[str], Answer] | None = None,
+    ) -> None:
+        """`fetch` gets a URL in place of a connection of our own."""
+        self._fetch = fetch or self._exchange
         self._timeout_seconds = timeout_seconds
         url = url.strip()
         address = _split(url if "://" in url else f"http://{url}")
@@ -79,7 +101,15 @@ class Site:
         # People paste the address of a page, and a gateway may add a prefix.
         prefix = re.sub(rf"(/ws/v1(/.*)?|{_DUMP}/?|/)$", "", address.path)
         self.base = f"{address.scheme}://{address.netloc}{prefix}"
-        self._origin = _origin(address)
+        self._origin = scheme, host, _ = _origin(address)
+        if token and not is_token(token):
+            raise RestError("the token must be one word of ASCII characters")
+        if token and scheme == "http" and not is_loopback(host):
+            raise RestError(f"will not send a token unencrypted to {self.base}; use https")
+        if ca_file and scheme == "http":
+            raise RestError("a CA file needs an https:// address")
+        self._headers = {"User-Agent": "moorage"} | ({"Authorization": f"Bearer {token}"} if token else {})
+        self._tls = _trusting(ca_file) if ca_file else None
 
     def json(self, path: str, layout: Any) -> Any:
         """Return None if the path is not served."""
@@ -144,7 +174,7 @@ class Site:
     def _follow(self, path: str) -> bytes:
         url = self.base + path
         for _ in range(_MAX_REDIRECTS + 1):
-            status, location, body = self._exchange(url)
+            status, location, body = self._fetch(url)
             if status == 200:
                 return body
             if status not in _REDIRECTS:
@@ -156,20 +186,30 @@ class Site:
             url = target.geturl()
         raise RestError(f"{self.base}{path} redirects more than {_MAX_REDIRECTS} times")
 
-    def _exchange(self, url: str) -> tuple[int, str, bytes]:
+    def _exchange(self, url: str) -> Answer:
         scheme, host, port = self._origin
         target = urlsplit(url)._replace(scheme="", netloc="", fragment="").geturl()
-        connect = HTTPSConnection if scheme == "https" else HTTPConnection
+        connect = partial(HTTPSConnection, context=self._tls) if scheme == "https" else HTTPConnection
         try:
             with closing(connect(host, port, timeout=self._timeout_seconds)) as connection:
-                connection.request("GET", target, headers={"User-Agent": "moorage"})
+                connection.request("GET", target, headers=self._headers)
                 reply = connection.getresponse()
                 body = reply.read()
                 if reply.getheader("Content-Encoding") == "gzip":
                     body = gzip.decompress(body)
-                return reply.status, reply.getheader("Location", ""), body
+                return Answer(reply.status, reply.getheader("Location", ""), body)
         except (OSError, HTTPException, ValueError, EOFError, zlib.error) as error:
             raise RestError(f"cannot read {url}: {_cause(error)}") from None
+
+
+def _trusting(ca_file: Path) -> ssl.SSLContext:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    try:
+        context.load_verify_locations(ca_file)
+    except OSError as error:
+        why = "it holds no PEM certificate" if isinstance(error, ssl.SSLError) else error.strerror
+        raise RestError(f"cannot read the CA file {ca_file}: {why}") from None
+    return context
 
 
 def _split(url: str, base: str = "") -> SplitResult | None:

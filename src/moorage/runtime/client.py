@@ -32,6 +32,8 @@ Query = Mapping[str, str | int]
 _FAILURES = (aiohttp.ClientError, OSError)
 _BEFORE_SENDING = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.ClientHttpProxyError)
 _REFRESH_PAUSE_SECONDS = 1.0
+# These are posted, but store nothing.
+_REVIEWS = ("/apis/authentication.k8s.io/", "/apis/authorization.k8s.io/")
 
 
 class ApiError(Exception):
@@ -73,8 +75,11 @@ class Reply(NamedTuple):
 class ApiClient:
     """An async context manager. Nothing is sent twice, except once after a 401 with fresh credentials."""
 
-    def __init__(self, credentials: Credentials, tuning: Tuning | None = None) -> None:
+    def __init__(
+        self, credentials: Credentials, tuning: Tuning | None = None, read_only: bool = False
+    ) -> None:
         self.credentials = credentials
+        self.read_only = read_only
         self.tuning = tuning = tuning or Tuning()
         # Connecting gives up first, or a request that never left would count as one that may have.
         connect = min(tuning.connect_seconds, tuning.request_seconds / 2)
@@ -85,6 +90,7 @@ class ApiClient:
         self._refresh_error = ""
         self._refreshing = asyncio.Lock()
         self._headers: dict[str, CIMultiDict[str]] = {}
+        self._extra_headers: dict[str, str] = {}
 
     async def __aenter__(self) -> Self:
         self._session = aiohttp.ClientSession(
@@ -96,6 +102,11 @@ class ApiClient:
 
     async def __aexit__(self, *_: object) -> None:
         await self._session.close()
+
+    def set_header(self, name: str, value: str) -> None:
+        """Send this with every request from now on."""
+        self._extra_headers[name] = value
+        self._headers.clear()
 
     async def request(
         self, method: str, path: str, body: Any = None, *, query: Query | None = None, content_type: str = ""
@@ -182,6 +193,8 @@ class ApiClient:
         limit: aiohttp.ClientTimeout,
         permit: Permit | None = None,
     ) -> aiohttp.ClientResponse:
+        if self.read_only and method != "GET" and not path.startswith(_REVIEWS):
+            raise NotSentError("not sent, because this is a dry run")
         credentials = self.credentials
         url = URL(credentials.server + (f"{path}?{urlencode(query)}" if query else path), encoded=True)
         if body is not None and not isinstance(body, bytes):
@@ -245,7 +258,7 @@ class ApiClient:
             return self._identity
 
     def _build_headers(self, identity: Identity, content_type: str) -> CIMultiDict[str]:
-        headers = self._headers[content_type] = CIMultiDict(identity.headers)
+        headers = self._headers[content_type] = CIMultiDict(identity.headers, **self._extra_headers)
         headers["User-Agent"] = "moorage"
         headers["Accept"] = JSON
         headers["Accept-Encoding"] = "identity"

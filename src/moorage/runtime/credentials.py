@@ -63,7 +63,7 @@ class Credentials:
                 raise CredentialsError("auth-provider is not supported; use the provider's exec plugin")
             elif user.username or user.password:
                 raise CredentialsError("username and password are not supported; use a token or certificate")
-        if server.scheme == "http" and (token or self._plugin) and not _is_loopback(server.host or ""):
+        if server.scheme == "http" and (token or self._plugin) and not is_loopback(server.host or ""):
             raise CredentialsError(f"will not send a token unencrypted to {self.server}; use https")
         self._identity(token, certificate, key, 0)
 
@@ -149,7 +149,7 @@ def _address(text: str, what: str) -> URL:
     return url
 
 
-def _is_loopback(host: str) -> bool:
+def is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:

@@ -18,7 +18,7 @@ JSON_HEADERS = {
 }
 _PREFLIGHT = {
     "Access-Control-Allow-Origin": "*",
-    "Access-Control-Allow-Headers": "Accept,Content-Type,Origin,X-Requested-With",
+    "Access-Control-Allow-Headers": "Accept,Authorization,Content-Type,Origin,X-Requested-With",
 }
 STALL_SECONDS = 30.0
 _GZIP_FROM_BYTES = 1400

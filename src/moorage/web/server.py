@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import ssl
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, closing, contextmanager
 from typing import NamedTuple
@@ -22,6 +23,7 @@ from moorage.web.replies import errors_as_json, gzip_on_request, json_reply, str
 log = logging.getLogger(__name__)
 # A malformed request gets its 400. Logging it too would let any caller fill the log with tracebacks.
 log.addFilter(lambda record: not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError)))
+_HANDSHAKE_SECONDS = 10.0
 _ENDLESS = web.AppKey("endless", set[asyncio.Task[object]])
 
 
@@ -73,7 +75,9 @@ def build_app(runner: Runner, faces: Sequence[Face]) -> web.Application:
 
 
 @asynccontextmanager
-async def serving(app: web.Application, host: str, port: int) -> AsyncIterator[int]:
+async def serving(
+    app: web.Application, host: str, port: int, tls: ssl.SSLContext | None = None
+) -> AsyncIterator[int]:
     """Serve for the length of the block, and give the port. Raises OSError if it cannot be had."""
     server = web.AppRunner(
         app,
@@ -91,7 +95,10 @@ async def serving(app: web.Application, host: str, port: int) -> AsyncIterator[i
     try:
         assert server.server
         greet = app[DOORMAN].greeting(server.server)
-        with closing(await asyncio.get_running_loop().create_server(greet, host, port)) as listener:
+        listening = asyncio.get_running_loop().create_server(
+            greet, host, port, ssl=tls, ssl_handshake_timeout=_HANDSHAKE_SECONDS if tls else None
+        )
+        with closing(await listening) as listener:
             yield listener.sockets[0].getsockname()[1]
     finally:
         await server.cleanup()

@@ -8,14 +8,16 @@ from moorage.lab.audit.files import SAVE_CLUSTER, read_cluster, read_dump
 from moorage.lab.audit.looks import Look
 from moorage.lab.audit.report import Report, judge
 from moorage.lab.oracles.reported import Reported
-from moorage.lab.rest_client import read_books
+from moorage.lab.rest_client import Site, read_books
 from moorage.runtime.credentials import Credentials
 
 _REREAD_SECONDS = 0.25
 _FORCE = "or pass --force if that is how the cluster is"
 
 
-def audit_live(url: str, credentials: Credentials, gap_seconds: float, *, force: bool = False) -> Report:
+def audit_live(
+    url: str | Site, credentials: Credentials, gap_seconds: float, *, force: bool = False
+) -> Report:
     def books() -> Reported:
         return read_books(url, metrics=False)
 

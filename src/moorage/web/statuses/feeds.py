@@ -126,7 +126,7 @@ class _Alarm(MergedLog):
         super().__init__(0)
         self._failed = failed
 
-    def warn(self, topic: str, message: str) -> None:
+    def warn(self, topic: str, message: str, **fields: object) -> None:
         if topic != "Unreadable":
             self._failed()
 

@@ -1,6 +1,7 @@
 // Every request goes through `send`. Paths are relative, so the page works behind a proxy's prefix.
 
 import { queryOf } from "./route.js";
+import { credentials } from "./token.js";
 
 const PATIENCE_MS = 30_000;
 
@@ -32,7 +33,8 @@ export async function* lines(path, params, signal) {
 }
 
 async function send(path, params, signal) {
-  const response = await fetch(path + queryOf(params), { signal, cache: "no-store" }).catch(unreachable);
+  const options = { signal, cache: "no-store", headers: credentials() };
+  const response = await fetch(path + queryOf(params), options).catch(unreachable);
   if (response.ok) return response;
   const body = await response.json().catch(() => ({}));
   // Ours has `status_code`. A server error without it comes from a proxy that cannot reach us, or from a crash.

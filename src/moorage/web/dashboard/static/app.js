@@ -9,8 +9,10 @@ import { patch } from "./dom.js";
 import { frame } from "./frame.js";
 import { listenForKeys } from "./keys.js";
 import { pageNamed } from "./pages/index.js";
+import { isLockedOut } from "./parts/login.js";
 import { current } from "./route.js";
 import { restoreTheme, switchTheme } from "./theme.js";
+import { setToken } from "./token.js";
 
 const INTERVAL_MS = 2000;
 // The scheduler shares its thread with these requests, so a costly page is asked for less often.
@@ -24,6 +26,13 @@ const actions = {
     if (state.paused) stop();
     else refresh();
     draw();
+  },
+  /** An empty token signs out. */
+  signIn(token) {
+    stop();
+    setToken(token);
+    state.shown = null;
+    refresh();
   },
   switchTheme() {
     switchTheme();
@@ -55,12 +64,12 @@ async function refresh() {
     if (!(caught instanceof ApiError)) throw caught;
     error = caught;
     // What was last seen stays up only while it is what the address asks for.
-    if (shown?.params !== route.params || error.status === 400) shown = null;
+    if (shown?.params !== route.params || error.status === 400 || isLockedOut(error)) shown = null;
   }
   if (mine !== turn) return;
   Object.assign(state, { about, shown, error });
   const rest = Math.min(MAX_INTERVAL_MS, Math.max(INTERVAL_MS, REST_FACTOR * (performance.now() - began)));
-  if (state.paused || document.hidden) page.leave?.();
+  if (state.paused || document.hidden || error?.status === 401) page.leave?.();
   else timer = setTimeout(refresh, error ? INTERVAL_MS : rest);
   draw();
 }

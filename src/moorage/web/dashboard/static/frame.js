@@ -4,8 +4,10 @@ import { h } from "./dom.js";
 import { helpDialog, showHelp } from "./keys.js";
 import { SECTIONS } from "./pages/index.js";
 import { banner, empty } from "./parts/blocks.js";
+import { isLockedOut, login } from "./parts/login.js";
 import { link } from "./route.js";
 import { theme } from "./theme.js";
+import { hasToken } from "./token.js";
 import { timeOfDay } from "./units.js";
 
 export function frame(state, actions) {
@@ -26,15 +28,17 @@ export function frame(state, actions) {
           h("span.connection", { class: tone, role: "status" }, word),
           h("button", { onclick: actions.pause }, state.paused ? "Resume" : "Pause"),
           h("button", { onclick: actions.switchTheme }, theme() === "dark" ? "Light theme" : "Dark theme"),
+          hasToken() && h("button", { key: "out", onclick: () => actions.signIn("") }, "Sign out"),
           h("button", { onclick: showHelp }, "Keys"))),
       h("div", { id: "alerts", role: "alert" }, alerts(state)),
       h("div", { id: "page", class: shown && error && "stale" },
-        shown ? page.view(shown.data, shown.params) : placeholder(state))),
+        shown ? page.view(shown.data, shown.params) : placeholder(state, actions))),
     helpDialog(),
   ];
 }
 
 function connection({ about, error, paused }) {
+  if (isLockedOut(error)) return ["idle", error.status === 401 ? "Signed out" : "Not allowed"];
   if (paused) return ["idle", "Paused"];
   if (error?.status === 0) return ["bad", "Disconnected"];
   if (!about) return ["idle", "Connecting"];
@@ -54,7 +58,8 @@ function alerts({ about, shown, error }) {
   return null;
 }
 
-function placeholder({ page, route, about, error }) {
+function placeholder({ page, route, about, error }, actions) {
+  if (isLockedOut(error)) return login(error, actions.signIn);
   if (error?.status === 0) return empty("The server does not answer", "The page fills in once it is back.");
   if (error?.status === 503) return empty(error.message, "The page fills in once it is ready.");
   if (error?.status === 404) return empty(error.message, "It may have ended, or the link may be mistyped.");

@@ -1,0 +1,1 @@
+"""Who may read the server, and how the connection is protected."""
