@@ -35,11 +35,7 @@ def large_cluster(size: Size) -> Bench:
     Nodes are `node-N`, pods `pod-N`, users `user-N`, groups `group-N` and queues `root.pN.qN`.
     """
     bench = Bench()
-    leaves = [
-        f"root.p{number // (_LEAVES_PER_PARENT + 1)}.q{number % (_LEAVES_PER_PARENT + 1)}"
-        for number in range(size.queues)
-        if number % (_LEAVES_PER_PARENT + 1)
-    ]
+    leaves = leaf_paths(size.queues)
     bench.put(manifests.config_map(CONFIGS, {"queues.yaml": _queue_file(leaves)}, namespace="yunikorn"))
     bench.put(manifests.namespace("default"))
     for number in range(size.nodes):
@@ -55,16 +51,25 @@ def large_cluster(size: Size) -> Bench:
     return bench
 
 
-def _queue_file(leaves: list[str]) -> str:
+def leaf_paths(queues: int) -> list[str]:
+    span = _LEAVES_PER_PARENT + 1
+    return [f"root.p{number // span}.q{number % span}" for number in range(queues) if number % span]
+
+
+def queue_tree(leaves: list[str], cores: int = 20_000) -> Json:
+    """Each leaf has a guarantee, a maximum and a limit for one group."""
     parents: dict[str, list[Json]] = {}
     for number, path in enumerate(leaves):
         _, parent, name = path.split(".")
-        resources = {"guaranteed": {"vcore": 100}, "max": {"vcore": 20_000, "memory": "100Ti"}}
-        limit = {"limit": "team", "groups": [f"group-{number % 50}"], "maxresources": {"vcore": 20_000}}
+        resources = {"guaranteed": {"vcore": 100}, "max": {"vcore": cores, "memory": "100Ti"}}
+        limit = {"limit": "team", "groups": [f"group-{number % 50}"], "maxresources": {"vcore": cores}}
         parents.setdefault(parent, []).append({"name": name, "resources": resources, "limits": [limit]})
     children = [{"name": name, "queues": queues} for name, queues in parents.items()]
-    root = {"name": "root", "submitacl": "*", "queues": children}
-    partition = {"name": "default", "placementrules": [{"name": "provided"}], "queues": [root]}
+    return {"name": "root", "submitacl": "*", "queues": children}
+
+
+def _queue_file(leaves: list[str]) -> str:
+    partition = {"name": "default", "placementrules": [{"name": "provided"}], "queues": [queue_tree(leaves)]}
     return yaml.safe_dump({"partitions": [partition]})
 
 
