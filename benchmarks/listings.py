@@ -30,7 +30,12 @@ class Job(NamedTuple):
 
 
 def pod(
-    number: int, job: Job, version: int, node: str = "", stamp: Mapping[str, str] = {}, condition: Json | None = None
+    number: int,
+    job: Job,
+    version: int,
+    node: str = "",
+    stamp: Mapping[str, str] = {},
+    condition: Json | None = None,
 ) -> bytes:
     """A pod that runs if it has a node, and else waits, perhaps with a condition that says why."""
     cpu, memory = _SIZES[job.size % len(_SIZES)]
@@ -57,7 +62,9 @@ def node(number: int, version: int) -> bytes:
     name = f"node-{number}"
     labels = {f"example.com/label-{each}": f"value-{number % (each + 2)}" for each in range(12)}
     manifest = manifests.node(name, cpu=64, memory="256Gi", labels=labels)
-    images = [{"names": [f"example.com/image-{each}@sha256:{'0' * 64}"], "sizeBytes": 10**9} for each in range(30)]
+    images = [
+        {"names": [f"example.com/image-{each}@sha256:{'0' * 64}"], "sizeBytes": 10**9} for each in range(30)
+    ]
     manifest["status"]["images"] = images
     return encoded(manifest, version)
 
@@ -77,7 +84,7 @@ def line(change: bytes, obj: bytes) -> bytes:
 
 def _template(*, running: bool) -> bytes:
     """A Spark executor."""
-    resources = dict.fromkeys(("requests", "limits"), {"cpu": "%(cpu)s", "memory": "%(memory)s"})
+    resources = {kind: {"cpu": "%(cpu)s", "memory": "%(memory)s"} for kind in ("requests", "limits")}
     mounts = [{"name": name, "mountPath": f"/var/run/{name}"} for name in ("conf", "scratch", "token")]
     container = {
         "name": "executor",
@@ -88,7 +95,9 @@ def _template(*, running: bool) -> bytes:
         "resources": resources,
         "volumeMounts": mounts,
     }
-    owned = {f'k:{{"name":"SPARK_SETTING_{each}"}}': {".": {}, "f:name": {}, "f:value": {}} for each in range(16)}
+    owned = {
+        f'k:{{"name":"SPARK_SETTING_{each}"}}': {".": {}, "f:name": {}, "f:value": {}} for each in range(16)
+    }
     metadata = {
         "name": "%(name)s",
         "namespace": "%(namespace)s",
@@ -119,7 +128,12 @@ def _template(*, running: bool) -> bytes:
             {"name": "token", "projected": {"sources": [{"serviceAccountToken": {"path": "token"}}]}},
         ],
         "tolerations": [
-            {"key": f"node.kubernetes.io/{key}", "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 300}
+            {
+                "key": f"node.kubernetes.io/{key}",
+                "operator": "Exists",
+                "effect": "NoExecute",
+                "tolerationSeconds": 300,
+            }
             for key in ("not-ready", "unreachable")
         ],
     }
@@ -128,7 +142,10 @@ def _template(*, running: bool) -> bytes:
         spec["nodeName"] = "%(node)s"
         kinds = ("PodReadyToStartContainers", "Initialized", "Ready", "ContainersReady", "PodScheduled")
         state = {"name": "executor", "ready": True, "state": {"running": {"startedAt": _TIME}}}
-        state |= {"containerID": f"containerd://{'0' * 64}", "imageID": f"example.com/spark@sha256:{'0' * 64}"}
+        state |= {
+            "containerID": f"containerd://{'0' * 64}",
+            "imageID": f"example.com/spark@sha256:{'0' * 64}",
+        }
         state |= {"allocatedResources": resources["requests"], "resources": resources, "volumeMounts": mounts}
         status |= {
             "phase": "Running",

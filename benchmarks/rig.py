@@ -1,4 +1,4 @@
-"""The scheduler behind the runtime's own decoding and mirror, with an API server that grants every write at once.
+"""The scheduler behind the runtime's own decoding and mirror, with every write granted at once.
 
 Only the scheduler's side is timed, in CPU time, and garbage is collected as in the real process.
 """
@@ -54,7 +54,9 @@ class Rig:
                 kind, obj = reader.line(line)
                 self._observe(mirror.delete(obj.metadata) if kind == "DELETED" else mirror.upsert(obj))
 
-    def pod(self, number: int, node: str = "", stamp: Json | None = None, condition: Json | None = None) -> bytes:
+    def pod(
+        self, number: int, node: str = "", stamp: Json | None = None, condition: Json | None = None
+    ) -> bytes:
         self.version += 1
         return listings.pod(number, self._job_of(number), self.version, node, stamp or {}, condition)
 
@@ -78,7 +80,9 @@ class Rig:
         outcomes = [Outcome(each, Result.SUCCEEDED, 200) for each in requests]
         with self._step("events"):
             self._observe(outcomes)
-        self.stream(PODS, b"MODIFIED", [self._changed(each) for each in requests if each.target.kind == PODS.kind])
+        self.stream(
+            PODS, b"MODIFIED", [self._changed(each) for each in requests if each.target.kind == PODS.kind]
+        )
 
     def _changed(self, request: Request) -> bytes:
         number = int(request.target.uid[:8], 16)

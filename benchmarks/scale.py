@@ -1,7 +1,6 @@
 """Times the scheduler alone at the largest size that Kubernetes supports: `python -m benchmarks.scale`."""
 
 import argparse
-import gc
 import re
 import sys
 from collections.abc import Callable, Iterator
@@ -46,7 +45,9 @@ class Cluster:
         rig, count = self.rig, self.size.nodes
         lists = {
             self._config: [self._config_map()],
-            NAMESPACES: [listings.encoded(manifests.namespace(f"team-{each}"), 1) for each in range(_NAMESPACES)],
+            NAMESPACES: [
+                listings.encoded(manifests.namespace(f"team-{each}"), 1) for each in range(_NAMESPACES)
+            ],
             NODES: (listings.node(number, 1) for number in range(count)),
             PODS: self.pods(),
         }
@@ -83,7 +84,11 @@ class Cluster:
                 if f"root.{parent['name']}.{leaf['name']}" in self._full:
                     leaf["resources"] = {"max": {"vcore": "100m"}}
                     del leaf["limits"]
-        partition = {"name": "default", "placementrules": [{"name": name} for name in rules], "queues": [root]}
+        partition = {
+            "name": "default",
+            "placementrules": [{"name": name} for name in rules],
+            "queues": [root],
+        }
         data = {"queues.yaml": yaml.safe_dump({"partitions": [partition]})}
         self.rig.version += 1
         return listings.encoded(manifests.config_map(CONFIGS, data, namespace="yunikorn"), self.rig.version)
@@ -116,13 +121,16 @@ def placing(size: Size, blocked_share: float = 0, *, single: bool = False) -> Fi
 
 
 def starting(size: Size) -> Figures:
-    """A cold start with one pod in a hundred waiting, two reloads, and a relist that finds every pod changed."""
+    """A cold start with one pod in a hundred waiting, two reloads, and a relist of changed pods."""
     empty = _mib("VmRSS")
     cluster = Cluster(size, size.pods - size.pods // 100)
     rig, cluster.created = cluster.rig, size.pods
     cluster.start()
     rig.run(lambda: rig.binds)
-    figures = {"cold start s": rig.seconds.total(), "cold start us/pod": 1e6 * rig.seconds.total() / size.pods}
+    figures = {
+        "cold start s": rig.seconds.total(),
+        "cold start us/pod": 1e6 * rig.seconds.total() / size.pods,
+    }
     rig.run()
     figures |= {"peak MiB": _mib("VmHWM"), "bytes/pod": (_mib("VmRSS") - empty) * 2**20 / size.pods}
     for name, change in (
@@ -138,7 +146,7 @@ def starting(size: Size) -> Figures:
 
 
 def churning(size: Size) -> Figures:
-    """The oldest pods leave as new ones come, until nearly seven times the cluster's pods have passed through."""
+    """The oldest pods leave as new ones come, until a million have passed through at full size."""
     cluster, total = Cluster(size, size.pods), size.pods * 20 // 3
     rig, figures = cluster.rig, {}
     cluster.start()

@@ -41,7 +41,8 @@ class Heap(Generic[T]):
             heapreplace(self._entries, entry)
         else:
             heappush(self._entries, entry)
-        self._tidy()
+        if before is not None:
+            self._tidy()
 
     def discard(self, item: T) -> None:
         if self._live.pop(item, None) is not None:

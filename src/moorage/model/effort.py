@@ -1,8 +1,25 @@
 """How much one call of `decide` may still do."""
 
+from collections.abc import Generator
+from typing import TypeVar
+
 from moorage.model.commands import Command, Notify, Request
 
+T = TypeVar("T")
+# Work that pauses now and then, so that other work may come in between.
+Sliced = Generator[None, None, T]
+
 _SEATS_PER_STEP = 8
+
+
+def finished(work: Sliced[T]) -> T:
+    """Do all of it now."""
+    try:
+        while True:
+            next(work)
+    except StopIteration as end:
+        result: T = end.value
+        return result
 
 
 class Effort:

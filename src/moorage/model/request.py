@@ -9,8 +9,7 @@ Amounts = dict[str, int]
 def effective_request(pod: Pod) -> Amounts:
     """Return the non-zero amounts, `pods: 1` included. Raises QuantityError for a malformed one."""
     spec, status = pod.spec, pod.status
-    resize = pod.condition("PodResizePending")
-    infeasible = resize is not None and resize.reason == "Infeasible"
+    infeasible = _resize_is_infeasible(pod)
     statuses = {each.name: each for each in status.container_statuses + status.init_container_statuses}
 
     total: Amounts = {}
@@ -35,6 +34,18 @@ def effective_request(pod: Pod) -> Amounts:
         _add(total, parse_thousandths(spec.overhead))
     total["pods"] = 1000
     return {name: amount if name == "cpu" else -(-amount // 1000) for name, amount in total.items() if amount}
+
+
+def request_inputs(pod: Pod) -> tuple[object, ...]:
+    """Return all that `effective_request` reads."""
+    spec, status = pod.spec, pod.status
+    declared = spec.containers, spec.init_containers, spec.resources, spec.overhead
+    return declared, status.container_statuses, status.init_container_statuses, _resize_is_infeasible(pod)
+
+
+def _resize_is_infeasible(pod: Pod) -> bool:
+    resize = pod.condition("PodResizePending")
+    return resize is not None and resize.reason == "Infeasible"
 
 
 def _declared(container: Container) -> Amounts:

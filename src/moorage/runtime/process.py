@@ -1,12 +1,13 @@
 """Runs a program's main coroutine until it is told to stop."""
 
 import asyncio
-import gc
 import signal
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 import uvloop
+
+from moorage.runtime.garbage import collect_in_short_pauses
 
 T = TypeVar("T")
 
@@ -22,7 +23,5 @@ def run_until_signalled(main: Callable[[asyncio.Event], Awaitable[T]]) -> T:
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
         return await main(stop)
 
-    # Requests in flight alone cross the default threshold, and collecting them finds next to nothing.
-    gc.freeze()
-    gc.set_threshold(20_000)
+    collect_in_short_pauses()
     return uvloop.run(supervise())

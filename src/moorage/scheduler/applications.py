@@ -99,10 +99,13 @@ class Applications:
         if new is not None:
             app = self.by_key.get(new.app) or self._open(new.app)
             app.pods.set(pod.uid, (*pod.age, pod.uid))
-            self._count(app, pod.uid, new, 1)
+            if old is not None and (old.app, old.stamp) == (new.app, new.stamp):
+                self._count(app, pod.uid, None, new.bound - old.bound, 0)
+                return
+            self._count(app, pod.uid, new.stamp, new.bound, 1)
         if old is not None:
             app = self.by_key[old.app]
-            self._count(app, pod.uid, old, -1)
+            self._count(app, pod.uid, old.stamp, -old.bound, -1)
             if new is None or new.app != old.app:
                 app.pods.discard(pod.uid)
 
@@ -133,14 +136,15 @@ class Applications:
         self.by_namespace.setdefault(app.namespace, {})[key] = None
         return app
 
-    def _count(self, app: Application, uid: str, member: Membership, step: int) -> None:
+    def _count(self, app: Application, uid: str, stamp: Stamp | None, bound: int, step: int) -> None:
+        """Count a stamp in or out by `step`, and add `bound` to the pods that have a node."""
         was_bound = bool(app.bound)
-        app.bound += step * member.bound
-        restamped = member.stamp is not None and app.stamps.count(member.stamp, step)
+        app.bound += bound
+        restamped = stamp is not None and app.stamps.count(stamp, step)
         if restamped or was_bound != bool(app.bound) or app.pods.first() == uid:
             self.stale.add(app.key)
-        if restamped and member.stamp is not None:
-            for path, drain_changed in self._tree.count_stamp(member.stamp, step):
+        if restamped and stamp is not None:
+            for path, drain_changed in self._tree.count_stamp(stamp, step):
                 self._queue_changed(path, drain_changed)
 
     def _queue_changed(self, path: str, drain_changed: bool) -> None:

@@ -23,7 +23,7 @@ SCHEDULER_NAMES = ("yunikorn", "moorage")
 PODS, NODES, NAMESPACES = Watch(POD), Watch(NODE), Watch(NAMESPACE)
 BUDGETS, PRIORITY_CLASSES = Watch(DISRUPTION_BUDGET), Watch(PRIORITY_CLASS)
 # A step takes some tens of microseconds.
-STEPS_PER_DECISION = 3000
+STEPS_PER_DECISION = 1000
 
 
 class Scheduler:

@@ -21,7 +21,7 @@ from moorage.scheduler.stamps import Stamp
 
 # Blockers can take turns, so pods whose blocker changed are looked at again no more often than this.
 _RETELL_SECONDS = 1.0
-_RETOLD_PER_SECOND = 2000
+_RETOLD_PER_SECOND = _RETOLD_AT_ONCE = 2000
 
 
 class Demand:
@@ -31,6 +31,7 @@ class Demand:
         self._reservations = reservations
         self._changed = changed
         self._reblocked: dict[Batch | Cohort, None] = {}
+        self._to_retell: list[str] = []
         self._retell_at = 0.0
         self.line = Line(
             books, reservations, lambda batch: True, planned=True, reblocked=self._reblocked.setdefault
@@ -85,14 +86,16 @@ class Demand:
         return self.line.quota_refusal(batch, batch.blocker)
 
     def expire(self, now: float) -> None:
-        if self._reblocked and now >= self._retell_at:
-            uids = [uid for pods in self._reblocked for uid in pods.uids()]
+        if self._reblocked and now >= self._retell_at and not self._to_retell:
+            self._to_retell = [uid for pods in self._reblocked for uid in pods.uids()][::-1]
             self._reblocked.clear()
-            self._retell_at = now + max(_RETELL_SECONDS, len(uids) / _RETOLD_PER_SECOND)
-            for uid in uids:
-                self._changed(uid)
+            self._retell_at = now + max(_RETELL_SECONDS, len(self._to_retell) / _RETOLD_PER_SECOND)
+        for _ in range(min(len(self._to_retell), _RETOLD_AT_ONCE)):
+            self._changed(self._to_retell.pop())
 
     def next_wakeup(self) -> float | None:
+        if self._to_retell:
+            return 0.0
         return self._retell_at if self._reblocked else None
 
     def _admit_newcomer(self) -> None:

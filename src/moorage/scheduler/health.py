@@ -1,7 +1,7 @@
 """The health check: work the ledger out again from the facts, compare, and on any difference start over.
 
-It runs in slices while scheduling goes on. The ledger journals the keys that change meanwhile, and the
-totals are compared only at a moment when the copy has caught up with all of them.
+It runs in slices while scheduling goes on. The ledger journals the keys that change meanwhile, and a
+total is compared only at a moment when the copy has caught up with all of them.
 """
 
 from collections.abc import Iterator
@@ -15,6 +15,7 @@ from moorage.scheduler.books import Books
 from moorage.scheduler.ledger import Account, Ledger, NodeAccount, Usage
 
 _MAX_NAMED = 10
+_DONE = object()
 
 
 class Checkup(Struct, frozen=True):
@@ -40,15 +41,15 @@ class HealthCheck:
         self.last: Checkup | None = None
         self.checks = 0
         self.drifts = 0
-        self._copy: Ledger | None = None
-        self._keys: list[str] = []
-        self._nodes: list[str] = []
+        self._copy = Ledger()
+        self._checking: Iterator[None] | None = None
         self._wrong_charges: dict[str, None] = {}
-        self._wrong_nodes: dict[str, None] = {}
+        self._wrong_accounts: list[str] = []
+        self._wrong_nodes: list[str] = []
 
     def next_wakeup(self) -> float | None:
         interval = self._books.settings.health_check_seconds
-        if self._copy is not None:
+        if self._checking is not None:
             return 0.0
         if interval <= 0:
             return None
@@ -56,40 +57,58 @@ class HealthCheck:
 
     def run(self, effort: Effort) -> bool:
         """Do a slice, with the books settled. Return whether the ledger was rebuilt."""
-        books, due = self._books, self.next_wakeup()
+        ledger, due = self._books.ledger, self.next_wakeup()
         if due is None or effort.now < due:
             return False
-        if self._copy is None:
-            self._copy, books.ledger.journal = Ledger(), Backlog()
-            self._keys, self._nodes = books.keys(), list(books.nodes.facts)
-        copy, journal = self._copy, books.ledger.journal
-        assert journal is not None
-        while self._nodes and effort.step():
-            if not books.nodes.agrees(name := self._nodes.pop()):
-                self._wrong_nodes[name] = None
-        while (self._keys or journal) and effort.step():
-            key = self._keys.pop() if self._keys else journal.take()
-            charge = books.charge(key)
-            copy.set(key, charge)
-            if charge != books.ledger.charges.get(key):
-                self._wrong_charges[key] = None
-        return not (self._nodes or self._keys or journal) and self._conclude(copy, effort.now)
+        if self._checking is None:
+            self._checking, ledger.journal = self._check(), Backlog()
+        while effort.step():
+            if ledger.journal:
+                self._post(ledger.journal.take())
+            elif next(self._checking, _DONE) is _DONE:
+                return self._conclude(effort.now)
+        return False
 
-    def _conclude(self, copy: Ledger, now: float) -> bool:
-        ledger = self._books.ledger
-        self._wrong_charges.update(dict.fromkeys(sorted(ledger.charges.keys() ^ copy.charges.keys())))
-        for name in ledger.nodes | copy.nodes:
-            if _node_totals(ledger.node(name)) != _node_totals(copy.node(name)):
-                self._wrong_nodes[name] = None
-        accounts = tuple(
-            " ".join(filter(None, key))
-            for key in ledger.accounts | copy.accounts
-            if _totals(ledger.account(key)) != _totals(copy.account(key))
-        )
-        accounts += ("marks",) if ledger.marks.families != copy.marks.families else ()
-        self.last = found = Checkup(now, tuple(self._wrong_charges), accounts, tuple(self._wrong_nodes))
-        self._copy = ledger.journal = None
-        self._wrong_charges, self._wrong_nodes = {}, {}
+    def _check(self) -> Iterator[None]:
+        """Each step is taken with the copy caught up with the journal."""
+        books, ledger, copy = self._books, self._books.ledger, self._copy
+        expected = books.keys()
+        for key in expected:
+            self._post(key)
+            yield
+        for key in [key for key in ledger.charges if key not in copy.charges]:
+            self._post(key)
+            yield
+        for name in [
+            *books.nodes.facts,
+            *(it for it in ledger.nodes | copy.nodes if it not in books.nodes.facts),
+        ]:
+            if not books.nodes.agrees(name) or _node_totals(ledger.node(name)) != _node_totals(
+                copy.node(name)
+            ):
+                self._wrong_nodes.append(name)
+            yield
+        for account in list(ledger.accounts | copy.accounts):
+            if _totals(ledger.account(account)) != _totals(copy.account(account)):
+                self._wrong_accounts.append(" ".join(filter(None, account)))
+            yield
+        if ledger.marks.families != copy.marks.families:
+            self._wrong_accounts.append("marks")
+
+    def _post(self, key: str) -> None:
+        charge, entered = self._books.charge(key), self._books.ledger.charges.get(key)
+        if charge != entered:
+            self._wrong_charges[key] = None
+        # Sharing equal charges keeps the copy small, and quick to throw away.
+        self._copy.set(key, entered if charge == entered else charge)
+
+    def _conclude(self, now: float) -> bool:
+        wrong = self._wrong_charges, self._wrong_accounts, self._wrong_nodes
+        self.last = found = Checkup(now, *map(tuple, wrong))
+        for each in wrong:
+            each.clear()
+        copy, self._copy = self._copy, Ledger()
+        self._checking = self._books.ledger.journal = None
         self.checks += 1
         if found.differences:
             self.drifts += 1

@@ -15,7 +15,7 @@ from moorage.scheduler.stats import Stats
 COMPLETING_SECONDS = 30.0
 _KEPT_APPLICATIONS = 10_000
 _KEPT_STATES = 20
-_RECORDS_PER_UPDATE = 1000
+_RECORDS_PER_UPDATE = 500
 _ENTERED = {
     "New": What.APP_NEW,
     "Accepted": What.APP_ACCEPTED,

@@ -17,7 +17,7 @@ from msgspec.structs import replace
 
 from moorage.model.containers import Backlog, Tally
 from moorage.scheduler.marks import Mark, MarkBook, Marks
-from moorage.scheduler.resources import Amounts, Resources, adjust
+from moorage.scheduler.resources import Amounts, Resources, adjust, adjust_each
 from moorage.scheduler.shapes import Port
 from moorage.scheduler.stamps import Stamp, lineage
 
@@ -141,18 +141,21 @@ class NodeAccount(Usage):
 class _Tab:
     """The accounts that one payer's charges go to."""
 
-    __slots__ = ("accounts", "charges", "placed", "planned", "with_pending")
+    __slots__ = ("accounts", "charges", "pending", "placed", "planned", "used")
 
     def __init__(self, accounts: tuple[Account, ...], with_pending: int) -> None:
         self.accounts = accounts
-        self.with_pending = accounts[:with_pending]
+        self.used = [account.used for account in accounts]
+        self.pending = [account.pending for account in accounts[:with_pending]]
         self.charges = 0
         self.placed = 0
         self.planned = 0
 
 
+_UNMOVABLE = Tenure.FIXED, Tenure.STUCK
 _NO_ACCOUNT = Account()
 _NO_NODE = NodeAccount()
+_TAKEN = Stage.IN_FLIGHT, Stage.BOUND
 _STAGE_PARTS = {Stage.HELD: ("held",), Stage.PROMISED: ("promised",)}
 _TENURE_PARTS = {
     Tenure.STUCK: ("stuck",),
@@ -211,12 +214,14 @@ class Ledger:
             self.charges[key] = charge
             if old is not None and _same_room(old, charge):
                 return
+        moves = old is None or charge is None or old.payer != charge.payer
+        if charge is not None and moves:
             self._open(charge.payer)
         if old is not None:
             self._apply(key, old, -1)
         if charge is not None:
             self._apply(key, charge, 1)
-        if old is not None:
+        if old is not None and moves:
             self._close(old.payer)
 
     def adopt(self, other: "Ledger") -> None:
@@ -236,8 +241,8 @@ class Ledger:
         return changes
 
     def _apply(self, key: str, charge: Charge, sign: int) -> None:
-        payer, resources = charge.payer, charge.resources
-        freed = sign < 0 and charge.stage is not Stage.WAITING
+        payer, resources, waits = charge.payer, charge.resources, charge.stage is Stage.WAITING
+        freed = sign < 0 and not waits
         if charge.node:
             self._apply_to_node(key, charge, sign)
             self._changed_nodes[charge.node] = freed or self._changed_nodes.get(charge.node, False)
@@ -245,31 +250,29 @@ class Ledger:
             return
         self._changed_payers[payer] = freed or self._changed_payers.get(payer, False)
         tab, edge = self._tabs[payer], 1 if sign > 0 else 0
-        if charge.stage >= Stage.PROMISED:
-            tab.placed += sign
-            parts = _parts(charge)
-            if not charge.node:
-                adjust(self.nodeless, resources, sign)
-            for account in tab.accounts:
-                adjust(account.used, resources, sign)
-                for part in parts:
-                    adjust(getattr(account, part), resources, sign)
-                if tab.placed == edge:
-                    account.running.count(payer.app, sign)
-        elif charge.pending:
-            for account in tab.with_pending:
-                adjust(account.pending, resources, sign)
-        if charge.stage is Stage.WANTED:
+        if waits or charge.stage is Stage.WANTED:
+            if charge.pending:
+                adjust_each(tab.pending, resources, sign)
+            if waits:
+                return
             for account in tab.accounts:
                 total, keys = account.wanted_at.setdefault(charge.priority, ({}, {}))
                 adjust(total, resources, sign)
                 _list(keys, key, sign)
                 if not keys:
                     del account.wanted_at[charge.priority]
-        if charge.stage is not Stage.WAITING:
-            tab.planned += sign
-            for account in tab.accounts if tab.planned == edge else ():
-                account.planned_apps.count(payer.app, sign)
+        else:
+            adjust_each(tab.used, resources, sign)
+            for part in _parts(charge):
+                adjust_each([getattr(account, part) for account in tab.accounts], resources, sign)
+            if not charge.node:
+                adjust(self.nodeless, resources, sign)
+            tab.placed += sign
+            for account in tab.accounts if tab.placed == edge else ():
+                account.running.count(payer.app, sign)
+        tab.planned += sign
+        for account in tab.accounts if tab.planned == edge else ():
+            account.planned_apps.count(payer.app, sign)
 
     def _apply_to_node(self, key: str, charge: Charge, sign: int) -> None:
         node = self.nodes.get(charge.node)
@@ -280,7 +283,7 @@ class Ledger:
             adjust(getattr(node, part), charge.resources, sign)
         if charge.payer is None:
             adjust(node.foreign, charge.resources, sign)
-        if charge.tenure in (Tenure.FIXED, Tenure.STUCK):
+        if charge.tenure in _UNMOVABLE:
             adjust(node.fixed, charge.resources, sign)
         for port in charge.ports:
             node.ports.count(port, sign)
@@ -327,7 +330,7 @@ def _keys(payer: Stamp) -> tuple[AccountKey, ...]:
 
 def _same_room(one: Charge, other: Charge) -> bool:
     """No total tells a bind in flight from one that has landed."""
-    return min(one.stage, other.stage) >= Stage.IN_FLIGHT and replace(one, stage=other.stage) == other
+    return one.stage in _TAKEN and other.stage in _TAKEN and replace(one, stage=other.stage) == other
 
 
 def _parts(charge: Charge) -> tuple[str, ...]:

@@ -62,14 +62,15 @@ def over_limit(
     Only requested resources count, so a queue left above a newly lowered GPU limit can still start work
     that needs no GPU.
     """
-    account = ledger.account(limit.account)
+    account, maxima = ledger.account(limit.account), limit.quota.max
     for resource, needed in resources:
-        most = limit.quota.max.get(resource)
-        if most is not None:
-            taken = account.used.get(resource, 0), wanted.get(resource, 0), reserved.get(resource, 0)
-            if sum(taken) + needed > most:
+        if resource in maxima:
+            used, aside = account.used.get(resource, 0), (0, 0)
+            if wanted or reserved:
+                aside = wanted.get(resource, 0), reserved.get(resource, 0)
+            if used + aside[0] + aside[1] + needed > maxima[resource]:
                 held = account.held.get(resource, 0) + account.promised.get(resource, 0)
-                return OverLimit(limit.account, resource, most, needed, *taken, held)
+                return OverLimit(limit.account, resource, maxima[resource], needed, used, *aside, held)
     return None
 
 

@@ -44,7 +44,7 @@ NODES = Blocker()
 
 
 class Batch:
-    __slots__ = ("ask", "cohort", "home", "pods", "reserver", "standing", "version")
+    __slots__ = ("ask", "cohort", "home", "limits", "pods", "reserver", "standing", "version")
 
     def __init__(self, home: Home, ask: Ask, reserver: str, standing: Standing) -> None:
         self.home = home
@@ -52,7 +52,8 @@ class Batch:
         # The key of its one waiter, if that has a reservation.
         self.reserver = reserver
         self.standing = standing
-        # The version of the queue tree that the standing was checked against.
+        self.limits: tuple[Limit, ...] = ()
+        # The version of the queue tree that those two were checked against.
         self.version = -1
         self.pods: Heap[str] = Heap()
         self.cohort: Cohort | None = None
@@ -211,8 +212,8 @@ class Line:
         return self._awake.first().batches.first() if self._awake else None
 
     def quota_blocker(self, batch: Batch) -> Blocker | None:
-        """Return the nearest limit that stops the batch's next pod."""
-        for limit in limits_of(batch.home.queue, batch.home.stamp):
+        """Return the nearest limit that stops the next pod of the batch at the head."""
+        for limit in batch.limits:
             if self._over_limit(batch, limit):
                 return Blocker(limit)
             if limit.quota.max_applications and self._too_many_apps(batch, limit):
@@ -386,6 +387,7 @@ class Line:
             standing = batch.standing
             if batch.version != self._tree_version:
                 batch.standing, batch.version = self._reservations.standing(batch.first()), self._tree_version
+                batch.limits = tuple(limits_of(home.queue, home.stamp))
             if (regroup or standing != batch.standing) and batch.cohort is not None:
                 self._leave_cohort(batch)
                 self._reblocked(batch)

@@ -113,6 +113,8 @@ class NodeTable:
         self._spare_rows: list[int] = []
         self._attributes: dict[Hashable, Attribute[Any]] = {}
         self._ports_by_row: dict[int, tuple[Port, ...]] = {}
+        # What each ceiling was worked out from.
+        self._fixed_by_row: dict[int, Amounts] = {}
         self._weights: dict[str, float] = {}
         # Whether the node policy fills nodes before it starts on others.
         self.packs = False
@@ -152,6 +154,7 @@ class NodeTable:
             for resource in old.capacity:
                 self.free[resource][row] = self.soon[resource][row] = self.ceiling[resource][row] = 0
         self.by_row[row] = node
+        self._fixed_by_row.pop(row, None)
         for attribute in self._attributes.values():
             attribute.update(row, node)
         self.facts_version += 1
@@ -175,19 +178,18 @@ class NodeTable:
             return
         self.version += 1
         account = self._ledger.node(name)
+        capacities, leaving = self.facts[name].capacity, account.leaving
+        if account.fixed != self._fixed_by_row.get(row):
+            self._set_ceiling(row, capacities, account.fixed)
         filled = weight_sum = 0.0
-        for resource, capacity in self.facts[name].capacity.items():
+        for resource, capacity in capacities.items():
             used = account.used.get(resource, 0)
-            self.free[resource][row] = capacity - used if used < capacity else 0
-            self.soon[resource][row] = max(0, capacity - used + account.leaving.get(resource, 0))
-            ceiling = max(0, capacity - account.fixed.get(resource, 0))
-            if ceiling != self.ceiling[resource].item(row):
-                self.ceiling[resource][row] = ceiling
-                self.ceiling_version += 1
+            free = self.free[resource][row] = capacity - used if used < capacity else 0
+            self.soon[resource][row] = max(0, capacity - used + leaving.get(resource, 0)) if leaving else free
             if weight := self._weights.get(resource):
                 filled += weight * used / capacity
                 weight_sum += weight
-        usage = min(1.0, filled / weight_sum) if weight_sum else 0.0
+        usage = filled / weight_sum if filled < weight_sum else float(weight_sum > 0)
         step = round((1.0 - usage if self.packs else usage) * _USAGE_STEPS)
         self.order[row] = step << _NAME_BITS | self._name_rank.item(row)
         if account.ports or row in self._ports_by_row:
@@ -202,6 +204,12 @@ class NodeTable:
             self.free[resource].item(row) == max(0, capacity - used.get(resource, 0))
             for resource, capacity in self.facts[name].capacity.items()
         )
+
+    def _set_ceiling(self, row: int, capacities: Amounts, fixed: Amounts) -> None:
+        self._fixed_by_row[row] = dict(fixed)
+        self.ceiling_version += 1
+        for resource, capacity in capacities.items():
+            self.ceiling[resource][row] = max(0, capacity - fixed.get(resource, 0))
 
     def _set_ports(self, row: int, ports: tuple[Port, ...]) -> None:
         before = self._ports_by_row.pop(row, ())

@@ -21,17 +21,9 @@ def queue_rank(queue: Queue, used: Amounts, pending: Amounts, capacity: Amounts)
 
 def queue_share(queue: Queue, used: Amounts, capacity: Amounts) -> float:
     """Return the largest part that the queue uses of its guarantee, else its nearest maximum, else all."""
-    guaranteed = queue.config.quota.guaranteed
-    share = 0.0
+    yardstick, share = queue.yardstick, 0.0
     for resource, amount in used.items():
-        whole = guaranteed.get(resource)
-        if whole is None:
-            for level in queue.lineage:
-                whole = level.config.quota.max.get(resource)
-                if whole is not None:
-                    break
-            else:
-                whole = capacity.get(resource)
+        whole = yardstick[resource] if resource in yardstick else capacity.get(resource)
         # What no node offers yet would make every queue that waits for it look full.
         if whole is None:
             continue

@@ -28,6 +28,8 @@ class Queue:
         # The tree's version when `config` last changed.
         self.version = 0
         self.configured = False
+        # What its share of each resource is measured against: its guarantee, else the nearest maximum.
+        self.yardstick: Amounts = {}
         self.apps: dict[str, None] = {}
         self.namespaces: Tally[str] = Tally()
         # Stamps that name this queue, that name one below it, and that say it was in the file.
@@ -47,6 +49,11 @@ class Queue:
         yield self
         for child in self.children.values():
             yield from child.subtree()
+
+    def measure(self) -> None:
+        maxima = (level.config.quota.max for level in reversed(self.lineage))
+        self.yardstick = {name: most for each in maxima for name, most in each.items()}
+        self.yardstick |= self.config.quota.guaranteed
 
     def lift(self, priority: int) -> int:
         """Return what a priority within this queue counts for in its parent."""
@@ -147,6 +154,8 @@ class QueueTree:
         config = self.partition.queues.get(queue.path) or self._dynamic_config(queue)
         if config != queue.config:
             queue.config = config
+            for each in queue.subtree():
+                each.measure()
             queue.count_priority(None, None)
             # Nothing can depend on the old limits of a queue with no pods in line.
             if queue.priorities:
@@ -171,6 +180,7 @@ class QueueTree:
         if queue is None:
             parent = self._ensure(lineage(path)[1])
             queue = self.by_path[path] = parent.children[path] = Queue(path, parent)
+            queue.measure()
             self.resolve(queue)
         return queue
 

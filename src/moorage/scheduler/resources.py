@@ -1,6 +1,6 @@
 """Amounts of resources, under the names the queue file uses: `cpu` is `vcore`, in millicores."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 # A running total. A resource at zero is absent, so an empty total is an empty dict.
 Amounts = dict[str, int]
@@ -22,3 +22,17 @@ def adjust(total: Amounts, resources: Iterable[tuple[str, int]], times: int) -> 
             total[name] = result
         else:
             total.pop(name, None)
+
+
+def adjust_each(totals: Sequence[Amounts], resources: Resources, times: int) -> None:
+    """Like `adjust`, for the ten or so totals that one charge is part of."""
+    for name, amount in resources:
+        change = times * amount
+        for total in totals:
+            if name not in total:
+                if change:
+                    total[name] = change
+            elif result := total[name] + change:
+                total[name] = result
+            else:
+                del total[name]

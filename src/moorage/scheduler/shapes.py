@@ -5,16 +5,19 @@ from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from weakref import WeakValueDictionary
 
-from msgspec import Struct
+from msgspec import Struct, msgpack
 
 from moorage.model.objects import NodeAffinity, Pod, PodSpec, Toleration
-from moorage.model.request import effective_request
+from moorage.model.request import effective_request, request_inputs
 from moorage.scheduler.marks import Marks
 from moorage.scheduler.resources import Amounts, Resources, adjust, frozen, in_queue_terms
 from moorage.scheduler.terms import REPELS, Term, Wishes
 
 ANY_ADDRESS = "0.0.0.0"
 _STEPS_IF_TIED = 4
+_RECENT_PODS = 4096
+_ANYWHERE = PodSpec()
+_encode = msgpack.Encoder().encode
 
 
 class Port(Struct, frozen=True, gc=False, order=True):
@@ -111,12 +114,21 @@ class Shapes:
     def __init__(self) -> None:
         self._constraints: WeakValueDictionary[object, Constraints] = WeakValueDictionary()
         self._shapes: WeakValueDictionary[object, Shape] = WeakValueDictionary()
+        self._recent: WeakValueDictionary[bytes, Shape] = WeakValueDictionary()
 
     def of(self, pod: Pod) -> Shape:
         spec = pod.spec
         # Nothing more is asked about where a bound pod may go, so its constraints need not be kept.
-        constraints = self.constraints(PodSpec() if spec.node_name else spec)
-        return self.shape(frozen(in_queue_terms(effective_request(pod))), _host_ports(spec), constraints)
+        wants = _ANYWHERE if spec.node_name else spec
+        # A job's pods are alike, and encoding one is several times quicker than reading it.
+        text = _encode((request_inputs(pod), wants.node_selector, wants.affinity, wants.tolerations))
+        shape = self._recent.get(text)
+        if shape is None:
+            if len(self._recent) >= _RECENT_PODS:
+                self._recent.clear()
+            resources = frozen(in_queue_terms(effective_request(pod)))
+            shape = self._recent[text] = self.shape(resources, _host_ports(spec), self.constraints(wants))
+        return shape
 
     def shape(
         self,

@@ -2,7 +2,8 @@
 
 import hashlib
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -10,7 +11,7 @@ from msgspec.structs import replace
 from moorage.model.objects import ConfigMap
 from moorage.scheduler.config.encoding import MAX_BYTES, decode_text, gunzip
 from moorage.scheduler.config.findings import Finding, UnreadableError, shown
-from moorage.scheduler.config.queuefile import BUILT_IN, Report, read_queue_file
+from moorage.scheduler.config.queuefile import BUILT_IN, Report, read_queue_file, reading_queue_file
 from moorage.scheduler.config.schema import Config, Settings
 from moorage.scheduler.config.settings import POLICY_GROUP, keep_until_restart, read_settings
 
@@ -66,6 +67,15 @@ class Loader:
 
     def __init__(self) -> None:
         self._last: tuple[str, Report] | None = None
+        self._ahead: dict[str, Report] = {}
+
+    def read_ahead(self, entries: dict[str, Entry], running: Settings) -> Iterator[None]:
+        """Do the slow part of the next `load` in slices. A short file takes none."""
+        key = f"{running.policy_group}.yaml"
+        with suppress(UnreadableError):
+            text = _text_of(key, entries[key], MAX_BYTES) if key in entries else ""
+            if self._last is None or self._last[0] != text:
+                self._ahead = {text: (yield from reading_queue_file(text))}
 
     def load(self, entries: dict[str, Entry], running: Settings | None = None) -> Loaded:
         """Load the entries. Settings that need a restart are kept as they are in `running`."""
@@ -96,7 +106,8 @@ class Loader:
 
     def assemble(self, text: str, settings: Settings, extra: dict[str, str], failed: bool = False) -> Loaded:
         """Read the queue file and, unless something else has `failed`, make a Config of it."""
-        report = self._last[1] if self._last and self._last[0] == text else read_queue_file(text)
+        known = self._last[1] if self._last and self._last[0] == text else self._ahead.pop(text, None)
+        report = known or read_queue_file(text)
         if report.partition is None or failed:
             return Loaded(None, report.errors, report.warnings)
         self._last = (text, report)

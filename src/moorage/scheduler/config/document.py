@@ -12,6 +12,7 @@ import msgspec
 import yaml
 from msgspec import Struct
 
+from moorage.model.effort import Sliced, finished
 from moorage.scheduler.config.encoding import MAX_BYTES, too_large
 from moorage.scheduler.config.findings import UnreadableError, quoted, shown
 from moorage.scheduler.config.names import MAX_DEPTH
@@ -19,6 +20,7 @@ from moorage.scheduler.config.names import MAX_DEPTH
 # A queue takes two levels, a list and a mapping, and a few more lie above and below the tree.
 MAX_NESTING = 2 * MAX_DEPTH + 32
 
+_EVENTS_PER_SLICE = 5000
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _NULLS = frozenset(("", "~", "null", "Null", "NULL"))
 _TYPED_TAGS = frozenset(f"tag:yaml.org,2002:{name}" for name in ("null", "bool", "int", "float", "merge"))
@@ -68,6 +70,10 @@ def is_null(node: Node) -> bool:
 
 def read_documents(text: str) -> list[Node]:
     """Return the documents that are not empty, or raise UnreadableError."""
+    return finished(reading_documents(text))
+
+
+def reading_documents(text: str) -> Sliced[list[Node]]:
     if len(text) > MAX_BYTES or (size := len(text.encode(errors="replace"))) > MAX_BYTES:
         raise too_large()
     text = _json_as_yaml(text.lstrip("\ufeff"))
@@ -77,8 +83,10 @@ def read_documents(text: str) -> list[Node]:
         raise UnreadableError(line, f"the character {quoted(bad[0])} is not allowed in YAML", fix)
     composer = _Composer(size)
     try:
-        for event in yaml.parse(text, _LOADER):
+        for number, event in enumerate(yaml.parse(text, _LOADER), 1):
             composer.take(event)
+            if number % _EVENTS_PER_SLICE == 0:
+                yield
     except yaml.MarkedYAMLError as error:
         raise _syntax_error(error, text) from None
     except (yaml.YAMLError, UnicodeError) as error:

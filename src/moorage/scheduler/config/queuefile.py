@@ -2,8 +2,9 @@
 
 from msgspec import Struct
 
+from moorage.model.effort import Sliced, finished
 from moorage.scheduler.config.building import build_partition
-from moorage.scheduler.config.document import Node, read_documents
+from moorage.scheduler.config.document import Node, reading_documents
 from moorage.scheduler.config.drafts import PartitionDraft
 from moorage.scheduler.config.fields import Fields
 from moorage.scheduler.config.findings import Finding, Findings, UnreadableError, quoted
@@ -11,6 +12,7 @@ from moorage.scheduler.config.read_partitions import DEFAULT_PARTITION, read_par
 from moorage.scheduler.config.schema import Partition
 from moorage.scheduler.config.validation import validate
 
+_SHORT_TEXT = 20_000
 BUILT_IN = """\
 partitions:
   - name: default
@@ -32,10 +34,16 @@ class Report(Struct, frozen=True):
 
 
 def read_queue_file(text: str) -> Report:
+    return finished(reading_queue_file(text))
+
+
+def reading_queue_file(text: str) -> Sliced[Report]:
     try:
-        documents = read_documents(text)
+        documents = yield from reading_documents(text)
     except UnreadableError as error:
         return Report(None, (error.finding,))
+    if len(text) > _SHORT_TEXT:
+        yield
     return read_queue_documents(documents)
 
 

@@ -4,6 +4,8 @@ Events only note what was seen; `decide` loads it once all watches have synced, 
 account. The config in force is the last that loaded. Until one has, it is the saved one, if there is one.
 """
 
+from collections.abc import Iterator
+
 from msgspec.structs import replace
 
 from moorage.model.commands import Command, Notify, Ref
@@ -24,6 +26,7 @@ from moorage.scheduler.config.saved import SAVED, Saver, Snapshot
 from moorage.scheduler.config.schema import Config, Settings
 from moorage.scheduler.config.settings import HOT_REFRESH, read_settings
 
+_DONE = object()
 _ERRORS_TOLD = 3
 _WARNINGS_TOLD = 10
 
@@ -46,6 +49,7 @@ class ConfigSource:
         self._changed = False
         # The entries last looked at, whether or not they loaded.
         self._entries: dict[str, Entry] | None = None
+        self._reading: Iterator[None] | None = None
         self._from_saved = False
         self._warned: frozenset[Finding] = frozenset()
         self._loader = Loader()
@@ -73,8 +77,7 @@ class ConfigSource:
         if self._unsynced:
             return []
         self.synced = True
-        commands, self._unsaid = self._unsaid + (self._reload() if self._changed else []), []
-        self._changed = False
+        commands, self._unsaid = self._unsaid + self._follow(), []
         if self.config:
             commands += self._saver.decide(Snapshot(self.config.text, self.config.extra), now, budget)
         return commands
@@ -90,10 +93,26 @@ class ConfigSource:
             self.config = kept
 
     def next_wakeup(self) -> float | None:
-        return self._saver.next_wakeup()
+        return 0.0 if self._reading else self._saver.next_wakeup()
+
+    def _follow(self) -> list[Command]:
+        """While a long queue file is being read, the config in force stays so."""
+        if self._changed:
+            self._changed, entries = False, self._merged()
+            news = entries != self._entries
+            self._reading = (
+                self._loader.read_ahead(entries, self.config.settings) if self.config and news else iter(())
+            )
+        if self._reading is None or next(self._reading, _DONE) is not _DONE:
+            return []
+        self._reading = None
+        return self._reload()
+
+    def _merged(self) -> dict[str, Entry]:
+        return merge(self._maps[name] for name in MERGE_ORDER if name in self._maps)
 
     def _reload(self) -> list[Command]:
-        entries = merge(self._maps[name] for name in MERGE_ORDER if name in self._maps)
+        entries = self._merged()
         if entries == self._entries:
             if self.config is None and not self._restore():
                 return [self._notify("ConfigRestored", f"Using the config saved in ConfigMap {SAVED}.")]
