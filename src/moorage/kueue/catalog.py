@@ -155,7 +155,7 @@ def amount_of(resource: str, quantity: Quantity) -> int:
 
 
 def _node(name: str, spec: ClusterQueueSpec | CohortSpec) -> tuple[Node, str]:
-    """With no webhook to refuse it, a faulty spec gives a node with no quota, and says why."""
+    """A faulty spec that no webhook refused gives a node with no quota, and says why."""
     try:
         weight = parse_quantity(str(spec.fair_sharing.weight), 10**9) if spec.fair_sharing else 10**9
         return Node(name, _quotas(spec), Fraction(weight, 10**9)), ""

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from moorage.kueue.jobs import names, reporting
 from moorage.kueue.jobs.carrying import Carrier
 from moorage.kueue.jobs.documents import Document
-from moorage.kueue.jobs.frameworks import FRAMEWORKS, JOB, POD, POD_FRAMEWORK, UNSERVED
+from moorage.kueue.jobs.frameworks import JOB, POD, UNSERVED, is_on, served_frameworks, serves_pods
 from moorage.kueue.jobs.plans import NOT_SERVED, Plan, Premise, warning
 from moorage.kueue.jobs.pods import owners_absent, plan_pods
 from moorage.kueue.jobs.surroundings import Surroundings, created
@@ -28,14 +28,9 @@ _MAX_ANCESTORS = 10
 
 class Jobs:
     def __init__(self, settings: Settings) -> None:
-        def wanted(name: str) -> bool:
-            return settings.frameworks is None or name in settings.frameworks
-
-        self._frameworks = {each.kind: each for each in FRAMEWORKS if wanted(each.name)}
-        self._unserved = [kind for name, kind in UNSERVED.items() if wanted(name)]
-        # Kueue serves these three through their pods, and turns that integration on for them.
-        through_pods = ("Deployment", "StatefulSet", "LeaderWorkerSet")
-        pods = wanted(POD_FRAMEWORK) or any(each.name in through_pods for each in self._unserved)
+        self._frameworks = {each.kind: each for each in served_frameworks(settings)}
+        self._unserved = [kind for name, kind in UNSERVED.items() if is_on(name, settings)]
+        pods = serves_pods(settings)
         selectors = (names.QUEUE, f"{names.MANAGED}=true,!{names.QUEUE}") if pods else ()
         kueues = (WORKLOAD, RESOURCE_FLAVOR, WORKLOAD_PRIORITY_CLASS, LOCAL_QUEUE)
         self.watches: tuple[Watch, ...] = (

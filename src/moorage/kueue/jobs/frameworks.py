@@ -6,6 +6,7 @@ from functools import partial
 from msgspec import Struct
 
 from moorage.kueue.jobs.documents import Document, Path, dig, true_condition
+from moorage.kueue.settings import Settings
 from moorage.model.commands import Json
 from moorage.model.kinds import Kind
 from moorage.model.kueue import PodTemplate
@@ -236,3 +237,17 @@ UNSERVED = {
         ("sparkoperator.k8s.io/sparkapplication", "SparkApplication", "sparkoperator.k8s.io/v1beta2"),
     )
 }
+# Kueue serves these through their pods, and turns that integration on for them.
+_THROUGH_PODS = ("deployment", "statefulset", "leaderworkerset.x-k8s.io/leaderworkerset")
+
+
+def is_on(name: str, settings: Settings) -> bool:
+    return settings.frameworks is None or name in settings.frameworks
+
+
+def served_frameworks(settings: Settings) -> list[Framework]:
+    return [each for each in FRAMEWORKS if is_on(each.name, settings)]
+
+
+def serves_pods(settings: Settings) -> bool:
+    return any(is_on(name, settings) for name in (POD_FRAMEWORK, *_THROUGH_PODS))

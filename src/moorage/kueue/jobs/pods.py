@@ -29,6 +29,10 @@ from moorage.model.placement import MissingFlavorError, PlacementError
 from moorage.model.workloads import EVICTED, FINISHED, QUOTA_RESERVED, has, may_run
 
 _REPLACEMENTS = "WaitingForReplacementPods"
+_NOT_GATED = (
+    f"It lacks the scheduling gate {names.GATE}, so it uses no quota."
+    " `moorage run webhook --webhook-kueue` gates labelled pods as they are created"
+)
 _NO_PODS_LEFT = Ending(reporting.OWNER_GONE.reason, "None of the workload's pods is left to run")
 
 
@@ -71,14 +75,14 @@ class _Rules:
         self.pods = []
         for pod in pods:
             meta = pod.metadata
-            if _is_gated(pod) or meta.uid in self.owners or names.MANAGED in meta.labels:
+            if is_gated(pod) or meta.uid in self.owners or names.MANAGED in meta.labels:
                 self.pods.append(pod)
             elif not (_has_ended(pod) or names.POD_SET in meta.labels):
-                self.warn(pod, "NotQueued", f"It lacks the scheduling gate {names.GATE}, so it uses no quota")
+                self.warn(pod, "NotQueued", _NOT_GATED)
         live = [each for each in self.pods if not _has_ended(each)]
-        self.waiting = [each for each in live if _is_gated(each) and not each.metadata.deletion_timestamp]
+        self.waiting = [each for each in live if is_gated(each) and not each.metadata.deletion_timestamp]
         # Those that are being deleted still take room.
-        self.running = [each for each in live if not _is_gated(each)]
+        self.running = [each for each in live if not is_gated(each)]
         self.lead = (self.waiting or self.running or pods)[0]
         self.serving = self.lead.metadata.annotations.get(names.SERVING) == "true"
         self.succeeded = [it for it in self.pods if _has_succeeded(it) and not self.serving]
@@ -116,9 +120,7 @@ class _Rules:
         members = [*self.running, *self.succeeded, *self.waiting][:total]
         if len(members) < total:
             raise BlockedError(CANNOT_COMPOSE, f"group {self.group} has fewer than its {total} pods")
-        roles = [
-            (each.metadata.annotations.get(names.ROLE) or _shape(_template(each)), each) for each in members
-        ]
+        roles = [(each.metadata.annotations.get(names.ROLE) or role_hash(each), each) for each in members]
         counts = Counter(role for role, _ in roles)
         # The last of each role stands for it: a gated pod, if it has one, which no admission has changed.
         pod_sets = [_pod_set(pod, role, counts[role]) for role, pod in sorted(dict(roles).items())]
@@ -216,9 +218,10 @@ class _Rules:
         """A pod that has yet to start gets only a role that pays for it."""
         sets, template = workload.spec.pod_sets, _template(pod)
         named = pod.metadata.annotations.get(names.ROLE) if self.group else sets[0].name
-        if named and not _is_gated(pod):
+        if named and not is_gated(pod):
             return named
-        if named:
+        # Kueue's webhook and ours hash a role differently, and either may have named the pod sets.
+        if named and any(it.name == named for it in sets):
             return next(
                 (named for it in sets if it.name == named and templates.covers(it.template, template)), None
             )
@@ -353,7 +356,7 @@ class _Rules:
         return Plan(steps, premises) if steps else None
 
     def drop_finalizers(self) -> Plan | None:
-        """Kueue's webhook added them. This comes last, when the Workload has recorded how each pod ended."""
+        """A webhook added them. This comes last, when the Workload has recorded how each pod ended."""
         ended = (each for each in self.all if _has_ended(each) or each.metadata.deletion_timestamp)
         patches = (finalizer_patch(POD, each.metadata, names.MANAGED, wanted=False) for each in ended)
         steps = tuple(Step(each) for each in patches if each)
@@ -370,7 +373,7 @@ def _ref(pod: Document) -> Ref:
     return Ref.to(POD, pod.metadata)
 
 
-def _is_gated(pod: Document) -> bool:
+def is_gated(pod: Document) -> bool:
     return any(each["name"] == names.GATE for each in pod.spec.get("schedulingGates") or ())
 
 
@@ -381,7 +384,7 @@ def _has_ended(pod: Document) -> bool:
 def _has_succeeded(pod: Document) -> bool:
     """A pod that exits cleanly because it is being deleted has not done its work.
 
-    Under Kueue's finalizer we cannot tell which came first, and count it as Kueue does.
+    Under the webhook's finalizer we cannot tell which came first, and count it as Kueue does.
     """
     stopped = pod.metadata.deletion_timestamp and names.MANAGED not in pod.metadata.finalizers
     return pod.status.get("phase") == "Succeeded" and not stopped
@@ -398,6 +401,10 @@ def _template(pod: Document) -> PodTemplate:
 def _pod_set(pod: Document, name: str, count: int) -> PodSet:
     topology = templates.topology_request(pod.metadata.annotations)
     return PodSet(templates.for_workload(_template(pod)), name, count, None, topology)
+
+
+def role_hash(pod: Document) -> str:
+    return _shape(_template(pod))
 
 
 def _shape(template: PodTemplate) -> str:

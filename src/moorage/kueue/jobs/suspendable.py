@@ -67,7 +67,7 @@ class _Rules:
                 self.warn(NOT_SERVED, unserved.UNMANAGED_NAMESPACE)
             return None
         if self.job.spec.get("clusterSelector"):
-            self.warn(NOT_SERVED, "It is not queued, because it runs on a RayCluster that already exists")
+            self.warn(NOT_SERVED, unserved.EXISTING_CLUSTER)
             return None
         name = names.workload_name(kind, meta)
         # The default queue is written down, because after a restart the job no longer counts as new.

@@ -6,6 +6,7 @@ from moorage.kueue.jobs import names
 from moorage.model.objects import Metadata
 
 UNMANAGED_NAMESPACE = "It is not queued, because managedJobsNamespaceSelector leaves out its namespace"
+EXISTING_CLUSTER = "It is not queued, because it runs on a RayCluster that already exists"
 
 
 def is_prebuilt(job: Metadata) -> bool:

@@ -1,0 +1,1 @@
+"""What Kueue's webhooks decide, as functions of an admission request."""
