@@ -1,8 +1,7 @@
 import pytest
-import yaml
 
-from moorage.lab.controlplane.folder import write_private
 from moorage.lab.proxy import FaultProxy
+from tests.chart.accounts import kubeconfig_with
 from tests.e2e.harness import Cluster, SchedulerProcess
 from tests.e2e.rbac import service_account_token
 
@@ -31,9 +30,7 @@ def proxy(plane):
 def start(plane, kube, token, tmp_path, request):
     """Start a scheduler under its service account, behind the proxy if the test has one."""
     server = request.getfixturevalue("proxy") if "proxy" in request.fixturenames else plane
-    config = yaml.safe_load(server.kubeconfig.read_text())
-    config["users"][0]["user"] = {"token": token}
-    kubeconfig = write_private(tmp_path / "kubeconfig", yaml.safe_dump(config).encode())
+    kubeconfig = kubeconfig_with(server, token, tmp_path / "kubeconfig")
     started = []
 
     def start(ready=True, env=None):

@@ -4,19 +4,17 @@ import json
 import re
 
 import msgspec
-import yaml
 
 from moorage.lab import kueue_manifests as make
 from moorage.lab.controlplane.components import http_get
-from moorage.lab.controlplane.folder import write_private
 from moorage.lab.controlplane.processes import Process
 from moorage.model import kueue
 from moorage.model.kinds import EVENT
 from moorage.model.kueue import CLUSTER_QUEUE, WORKLOAD
 from moorage.model.workloads import released
+from tests.chart import accounts
 from tests.e2e.harness import RUN
 from tests.fixtures import eventually
-from tests.kueue_e2e.rbac import RULES, service_account_token
 
 LONG_AGO = "2020-01-01T00:00:00Z"
 _TABLE = {"Accept": "application/json;as=Table;g=meta.k8s.io;v=v1"}
@@ -25,17 +23,13 @@ _TROUBLE = re.compile(r"Traceback|HTTP \d{3}|UpdateFailure|Unreadable")
 
 
 class KueueProcess:
-    """It runs under its own service account. Tests share it, so each uses names of its own."""
+    """It runs under the chart's account. Tests share it, so each uses names of its own."""
 
-    component, rules = "kueue", RULES
+    component = "kueue"
 
     def __init__(self, plane, kube, folder, *options):
         """`plane` may be a proxy."""
-        config = yaml.safe_load(plane.kubeconfig.read_text())
-        config["users"][0]["user"] = {
-            "token": service_account_token(kube, f"moorage-{self.component}", self.rules)
-        }
-        kubeconfig = write_private(folder / "kubeconfig", yaml.safe_dump(config).encode())
+        kubeconfig = accounts.kubeconfig(plane, kube, folder, self.component)
         self.command = [*RUN, self.component, "--kubeconfig", kubeconfig, "--listen", "127.0.0.1:0", *options]
         self._folder = folder
         self._runs = []

@@ -13,28 +13,7 @@ from moorage.spark.members import STATEFUL_SET
 from moorage.spark.standalone import AUTOSCALER
 from tests.fixtures import eventually
 from tests.kueue_e2e.harness import KueueProcess, true
-from tests.kueue_e2e.rbac import READ, rule
 
-_OWN = ["get", "create", "delete"]
-# The permissions that the operator needs. These tests run it with no others.
-RULES = [
-    rule(api.GROUP, ["sparkapplications", "sparkclusters"], [*READ, "patch", "delete"]),
-    rule(api.GROUP, ["sparkapplications/status", "sparkclusters/status"], ["patch"]),
-    rule("", ["pods"], [*READ, *_OWN]),
-    rule("", ["configmaps"], [*_OWN, "patch"]),
-    rule("", ["services", "persistentvolumeclaims", "secrets"], _OWN),
-    rule("apps", ["statefulsets"], [*READ, *_OWN]),
-    rule("autoscaling", ["horizontalpodautoscalers"], _OWN),
-    rule("policy", ["poddisruptionbudgets"], _OWN),
-    rule("networking.k8s.io", ["networkpolicies", "ingresses"], _OWN),
-    rule("gateway.networking.k8s.io", ["httproutes", "grpcroutes"], _OWN),
-    rule("events.k8s.io", ["events"], ["create", "patch"]),
-    rule("scheduling.k8s.io", ["priorityclasses"], READ),
-    rule(kueue.GROUP, ["workloadpriorityclasses"], READ),
-    rule(kueue.GROUP, ["resourceflavors"], [*READ, "get"]),
-    rule(kueue.GROUP, ["workloads"], [*READ, *_OWN, "patch"]),
-    rule(kueue.GROUP, ["workloads/status"], ["patch"]),
-]
 _MADE = (
     *(POD, CONFIG_MAP, STATEFUL_SET, AUTOSCALER, DISRUPTION_BUDGET),
     *(blueprint.SERVICE, blueprint.NETWORK_POLICY, blueprint.INGRESS, blueprint.VOLUME_CLAIM),
@@ -42,7 +21,7 @@ _MADE = (
 
 
 class SparkProcess(KueueProcess):
-    component, rules = "spark", RULES
+    component = "spark"
 
 
 @contextmanager

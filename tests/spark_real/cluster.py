@@ -7,11 +7,13 @@ from urllib.parse import urlencode
 
 from moorage.lab import kueue_manifests, manifests
 from moorage.lab.controlplane import ControlPlane, Process, binaries, free_port
-from moorage.lab.controlplane.components import http_get, scheduler_command
+from moorage.lab.controlplane.components import http_get
 from moorage.model.kinds import POD
 from moorage.model.kueue import CLUSTER_QUEUE, WORKLOAD
 from moorage.spark.api import APPLICATION
-from tests.e2e.harness import MOORAGE
+from tests.chart import accounts
+from tests.chart.helm import NAMESPACE
+from tests.e2e.harness import MOORAGE, RUN
 from tests.fixtures import eventually
 from tests.scheduler.cluster import queue_file
 from tests.spark_real.image import Image, conf_options
@@ -23,7 +25,6 @@ LOCAL_QUEUE = "batch"
 SPOT_LABELS = {"example.com/pool": "spot"}
 SPOT_TOLERATION = {"key": "example.com/spot", "operator": "Exists", "effect": "NoSchedule"}
 
-_SYSTEM = "yunikorn"
 _PATIENCE_SECONDS = 240
 _NODES = (
     manifests.node("plain"),
@@ -52,12 +53,15 @@ class Cluster:
         self.kubectl("wait", "--for=condition=Established", "--timeout=120s", "crd", "--all")
         queues = queue_file({"name": "default"}, {"name": QUEUE.removeprefix("root.")})
         self.apply(
-            manifests.namespace(_SYSTEM),
-            manifests.config_map("yunikorn-configs", {"queues.yaml": queues}, namespace=_SYSTEM),
+            manifests.namespace(NAMESPACE),
+            manifests.config_map("yunikorn-configs", {"queues.yaml": queues}, namespace=NAMESPACE),
             kueue_manifests.flavor("spot", nodeLabels=SPOT_LABELS, tolerations=[SPOT_TOLERATION]),
             kueue_manifests.cluster_queue("spot", kueue_manifests.group(spot={"cpu": 4, "memory": "16Gi"})),
         )
-        command = scheduler_command(self.plane, _SYSTEM, self._listen, "kueue", "spark")
+        components = ("scheduler", "kueue", "spark")
+        kubeconfig = accounts.kubeconfig(self.plane, self.kube, self.plane.directory, *components)
+        command = [*RUN, *components, "--kubeconfig", kubeconfig, "--namespace", NAMESPACE]
+        command += ["--listen", self._listen]
         self.moorage = self.plane.spawn("moorage", command)
         self.plane.wait_until(self.moorage, lambda: http_get(f"http://{self._listen}/readyz"))
 

@@ -2,18 +2,16 @@ import sys
 from types import SimpleNamespace
 
 import pytest
-import yaml
 
 from moorage.cli.main import main
 from moorage.lab import kueue_manifests as make
-from moorage.lab.controlplane.folder import write_private
 from moorage.model.kinds import CONFIG_MAP, NODE, POD, Kind
 from moorage.spark.blueprint import NETWORK_POLICY, SERVICE
+from tests.chart import accounts
+from tests.chart.helm import NAMESPACE
 from tests.e2e.harness import Cluster, SchedulerProcess
-from tests.e2e.rbac import ACCOUNT, NAMESPACE, service_account_token
 from tests.fixtures import kueue_crds, spark_crds
 from tests.kueue_e2e.harness import KueueProcess
-from tests.kueue_e2e.rbac import VIEWING
 from tests.scheduler.cluster import queue
 from tests.spark_e2e.harness import SparkProcess
 from tests.statuses.apart import JOB, Apart
@@ -26,23 +24,18 @@ def apart(plane, tmp_path_factory):
     """The three components as three processes, each under its own account. Tests use names of their own."""
     folder = tmp_path_factory.mktemp
     with plane.client() as kube, kueue_crds(kube), spark_crds(kube):
-        config = yaml.safe_load(plane.kubeconfig.read_text())
-        config["users"][0]["user"] = {"token": service_account_token(kube)}
         # The Spark operator has only its own permissions, to show what is said without these.
-        viewers = [
-            {"name": ACCOUNT, "namespace": NAMESPACE},
-            {"name": "moorage-kueue", "namespace": "default"},
-        ]
-        rules = {"apiVersion": ROLE_BINDING.api_version, "metadata": {"name": "moorage-viewing"}}
-        kube.ensure(rules | {"kind": "ClusterRole", "rules": VIEWING})
-        subjects = [{"kind": "ServiceAccount", **each} for each in viewers]
-        role = {"kind": "ClusterRole", "name": "moorage-viewing"}
-        kube.create(rules | {"kind": ROLE_BINDING.name, "subjects": subjects, "roleRef": role})
+        binding = {
+            "metadata": {"name": "moorage-viewing"},
+            "subjects": [{"kind": "ServiceAccount", "name": "moorage-kueue", "namespace": NAMESPACE}],
+            "roleRef": {"kind": "ClusterRole", "name": "moorage-explain"},
+        }
+        kube.create({"apiVersion": ROLE_BINDING.api_version, "kind": ROLE_BINDING.name, **binding})
         cluster, home = Cluster(kube), folder("scheduler")
         cluster.configure(queue("a"), queue("small", cpu=3), queue("tiny", cpu=1))
         cluster.node("n1", cpu=64, memory="256Gi")
         kube.create(make.flavor())
-        kubeconfig = write_private(home / "kubeconfig", yaml.safe_dump(config).encode())
+        kubeconfig = accounts.kubeconfig(plane, kube, home, "scheduler")
         scheduler = SchedulerProcess(kubeconfig, home / "log")
         try:
             with (

@@ -18,6 +18,7 @@ from moorage.lab.controlplane.errors import ControlPlaneError
 
 KUBERNETES_VERSION = "1.34.3"
 ETCD_VERSION = "3.4.16"
+HELM_VERSION = "4.2.0"
 PROGRAMS = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl")
 
 
@@ -46,6 +47,13 @@ KUBERNETES = Bundle(
         "or in the folder that KUBEBUILDER_ASSETS names."
     ),
 )
+HELM = Bundle(
+    name="Helm",
+    versions=f"Helm {HELM_VERSION}",
+    specs=(f"kubernetes-helm=={HELM_VERSION}",),
+    programs=("helm",),
+    way_out="To use your own, put helm on PATH.",
+)
 
 
 def find(program: str) -> Path | None:
@@ -61,6 +69,12 @@ def find(program: str) -> Path | None:
 
 def require(program: str) -> Path:
     return find(program) or fetch(cache_folder()) / program
+
+
+def require_helm() -> Path:
+    """It is fetched apart, as only the chart's tests need it."""
+    target = cache_folder().with_name(f"helm-{HELM_VERSION}-{platform.machine()}")
+    return find("helm") or fetch(target, bundle=HELM) / "helm"
 
 
 def cache_folder() -> Path:
