@@ -247,7 +247,7 @@ def test_a_queue_that_would_surprise_loads_with_a_warning(lines, line, clue):
 @pytest.mark.parametrize(
     ("text", "clue"),
     [
-        (queue_file(usergroupresolver={"type": "ldap"}), "ldap group resolver is not supported"),
+        (queue_file(usergroupresolver={"type": "LDAP"}), "unknown group resolver"),
         (queue_file(nodesortpolicy={"resourceweights": {"cpu": 1}}), "rename it to vcore"),
         (queue_file(placementrules=[{"name": "tag", "value": "team"}]), "never matches"),
         (queue_file(placementrules=[{"name": "user", "filter": {"users": ["a.*", "b"]}}]), "taken as a name"),

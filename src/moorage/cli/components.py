@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from time import perf_counter
 from typing import TYPE_CHECKING, NamedTuple
@@ -38,13 +39,15 @@ class Part(NamedTuple):
     lease: str = ""
 
 
-def scheduler_part(namespace: str, switch: Switch) -> Part:
+def scheduler_part(namespace: str, switch: Switch, ldap_dir: Path | None = None) -> Part:
+    from moorage.runtime.groups.resolving import Resolving, ask_resolver
     from moorage.scheduler.controller import SCHEDULER_NAMES, Scheduler
     from moorage.web.scheduler import face_of
 
     scheduler = Scheduler(namespace, switch.names or SCHEDULER_NAMES, stopwatch=perf_counter)
+    resolving = Resolving(scheduler, partial(ask_resolver, ldap_dir))
     return Part(
-        {scheduler: "yunikorn"}, face_of(scheduler), scheduler.rate, scheduler, lease="moorage-scheduler"
+        {resolving: "yunikorn"}, face_of(scheduler), scheduler.rate, scheduler, lease="moorage-scheduler"
     )
 
 

@@ -5,8 +5,9 @@ import logging
 import math
 import time
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from typing import Protocol, runtime_checkable
 
 from moorage.model.commands import Notify
 from moorage.model.controller import Controller, Standby
@@ -15,7 +16,7 @@ from moorage.runtime.budget import Budget, Rate
 from moorage.runtime.client import ApiClient
 from moorage.runtime.counters import Counters
 from moorage.runtime.election import DeposedError, Election
-from moorage.runtime.logs import MergedLog
+from moorage.runtime.logs import MergedLog, about
 from moorage.runtime.notifier import Notifier
 from moorage.runtime.watcher import Watcher
 from moorage.runtime.writer import Writer
@@ -28,10 +29,20 @@ _EVENTS_PER_SLICE = 500
 _TICK_SECONDS = 0.001
 
 
+@runtime_checkable
+class Accompanied(Protocol):
+    """A controller with a source of news other than the API server."""
+
+    async def accompany(self, rouse: Callable[[], None]) -> None:
+        """Run as long as the runner does. `rouse` asks for the controller's turn."""
+
+
 class _Seat:
     """One controller, and why it may be owed a `decide`."""
 
-    def __init__(self, controller: Controller, reporter: str, election: Election | None) -> None:
+    def __init__(
+        self, controller: Controller, reporter: str, election: Election | None, dry_run: bool
+    ) -> None:
         self.controller = controller
         self.reporter = reporter
         self.unsynced = set(controller.watches)
@@ -41,7 +52,7 @@ class _Seat:
         self.election = election
         self.permit = election.may_send if election else None
         # Once it is false, it stays so.
-        self.stands_by = election is not None
+        self.stands_by = dry_run or election is not None
 
 
 class Runner:
@@ -50,6 +61,7 @@ class Runner:
     `rate` gives the current queries a second and burst; if either is 0 or less, there is no limit.
     `reporters` gives the name that a controller's Events bear, if not `moorage`.
     A controller in `elections` stands by until its election is won and its watches have caught up.
+    With a client that may only read, which makes a dry run, all stand by for good.
     """
 
     def __init__(
@@ -61,12 +73,14 @@ class Runner:
         elections: Mapping[Controller, Election] = {},
     ) -> None:
         self.counters = counters = Counters()
+        self.dry_run = client.read_only
         self._tuning = client.tuning
         self._warnings = warnings = MergedLog(self._tuning.log_window_seconds)
         self._budget = budget = Budget(self._tuning, rate)
         self._writer = writer = Writer(client, budget, warnings, counters)
         self._seats = deque(
-            _Seat(each, reporters.get(each, "moorage"), elections.get(each)) for each in controllers
+            _Seat(each, reporters.get(each, "moorage"), elections.get(each), self.dry_run)
+            for each in controllers
         )
         self._elections = list(dict.fromkeys(elections.values()))
         permits = {seat.reporter: seat.permit for seat in self._seats if seat.permit}
@@ -117,6 +131,13 @@ class Runner:
                 ]
                 tasks += [
                     group.create_task(self._take_over(each), name="takeover") for each in self._elections
+                ]
+                tasks += [
+                    group.create_task(
+                        seat.controller.accompany(partial(self._observe, seat)), name="accompany"
+                    )
+                    for seat in self._seats
+                    if isinstance(seat.controller, Accompanied)
                 ]
                 tasks.append(group.create_task(self._decide_until(stop, group), name="decide"))
                 await stop.wait()
@@ -177,7 +198,10 @@ class Runner:
                 self._observe(seat)
 
     def _notify(self, seats: list[_Seat], notice: Notify) -> None:
-        if seat := next((each for each in seats if each.permit is None or each.permit()), None):
+        if self.dry_run:
+            text = f"{notice.target}: {notice.reason}: {notice.message}"
+            self._warnings.warn(notice.reason, text, **about(notice.target), reason=notice.reason)
+        elif seat := next((each for each in seats if each.permit is None or each.permit()), None):
             self._notifier.notify(seat.reporter, notice)
 
     async def _deliver(self, watch: Watch, events: list[Event]) -> None:

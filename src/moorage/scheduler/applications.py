@@ -10,10 +10,18 @@ from msgspec.structs import replace
 from moorage.model.containers import Backlog, Heap, Tally
 from moorage.model.identity import Submission
 from moorage.scheduler.config.namespaces import NamespaceConfig
+from moorage.scheduler.groups import GroupCache, Groups
 from moorage.scheduler.placement import Applicant, QueueState, charged_group, deepest_configured, place
 from moorage.scheduler.pods import PodFacts
 from moorage.scheduler.queues import Queue, QueueTree
-from moorage.scheduler.refusals import NamespaceUnseen, NoConfig, QueueClosed, Refusal, Unplaceable
+from moorage.scheduler.refusals import (
+    GroupsUnknown,
+    NamespaceUnseen,
+    NoConfig,
+    QueueClosed,
+    Refusal,
+    Unplaceable,
+)
 from moorage.scheduler.stamps import Stamp
 
 
@@ -82,12 +90,14 @@ class Applications:
         self.by_namespace: dict[str, dict[str, None]] = {}
         # Applications whose definition may be out of date.
         self.stale: Backlog[str] = Backlog()
+        self.groups = GroupCache(self.stale)
         self._configured = False
         self._rulings: dict[Applicant, _Ruling] = {}
         self._dependents: dict[str, dict[Applicant, None]] = {}
 
     def reconfigure(self) -> None:
         self._configured = True
+        self.groups.use(self._tree.partition.group_resolver)
         self._rulings.clear()
         self._dependents.clear()
         for app in self.by_key.values():
@@ -126,6 +136,7 @@ class Applications:
 
     def close(self, app: Application) -> None:
         self._ask(app, None)
+        self.groups.leave(app.key)
         self._rehome(app, None)
         del self.by_key[app.key], self.by_namespace[app.namespace][app.key]
         if not self.by_namespace[app.namespace]:
@@ -159,6 +170,7 @@ class Applications:
 
     def _by_stamp(self, app: Application, submission: Submission) -> tuple[Stamp | None, Refusal | None]:
         self._ask(app, None)
+        self.groups.leave(app.key)
         stamp = min(app.stamps, key=lambda each: (each.queue, each.user, not each.group, each))
         queue, partition = self._tree.by_path[stamp.queue], self._tree.partition
         if queue.draining:
@@ -166,21 +178,39 @@ class Applications:
         if queue.configured and queue.config.is_parent:
             return stamp, QueueClosed(queue.path, now_a_parent=True)
         # If no group had a limit when it started, one added since applies to it too.
-        groups = submission.groups if submission.user == stamp.user else ()
-        group = stamp.group or charged_group(partition, queue.path, groups)
+        # But the charge of what runs never depends on the resolver, which may be out after a restart.
+        group = stamp.group
+        if not (group or self._needs_resolver(submission)):
+            group = charged_group(partition, queue.path, submission.groups * (submission.user == stamp.user))
         return replace(stamp, group=group, configured_queue=deepest_configured(partition, queue.path)), None
 
     def _by_rules(self, app: Application, submission: Submission) -> tuple[Stamp | None, Refusal | None]:
         if not self._configured:
             return None, NoConfig()
         namespace = self._namespaces.get(app.namespace)
-        applicant = Applicant(submission, namespace.parent_queue if namespace else "", bool(app.bound))
+        groups, unknown = self._resolve(app, submission)
+        if unknown and not app.bound:
+            self._ask(app, None)
+            return None, unknown
+        applicant = Applicant(
+            submission, namespace.parent_queue if namespace else "", bool(app.bound), groups
+        )
         self._ask(app, applicant)
         queue, partition = self._rulings[applicant].result, self._tree.partition
         if isinstance(queue, Unplaceable):
             return None, queue
-        group = charged_group(partition, queue, submission.groups)
-        return Stamp(queue, app.key, submission.user, group, deepest_configured(partition, queue)), None
+        group = charged_group(partition, queue, applicant.groups)
+        return Stamp(queue, app.key, submission.user, group, deepest_configured(partition, queue)), unknown
+
+    def _needs_resolver(self, submission: Submission) -> bool:
+        return bool(self.groups.resolver) and not submission.stated_groups
+
+    def _resolve(self, app: Application, submission: Submission) -> tuple[Groups, GroupsUnknown | None]:
+        if not self._needs_resolver(submission):
+            self.groups.leave(app.key)
+            return (), None
+        found = self.groups.follow(app.key, submission.user, running=bool(app.bound))
+        return ((), found) if isinstance(found, GroupsUnknown) else (found, None)
 
     def _rehome(self, app: Application, stamp: Stamp | None) -> None:
         old = app.home

@@ -10,6 +10,8 @@ from moorage.scheduler.refusals import (
     UNSCHEDULABLE,
     BindFailed,
     GangTimedOut,
+    GroupsPending,
+    GroupsUnknown,
     NamespaceUnseen,
     Refusal,
     Unplaceable,
@@ -87,7 +89,7 @@ class Conditions:
         app, payer = self._books.app_of(task), self._books.ledger.charges[task.pod.uid].payer
         if task.pod.stamp or app is None or payer is None or self._books.config is None:
             return None
-        if isinstance(app.refusal, NamespaceUnseen):
+        if isinstance(app.refusal, NamespaceUnseen | GroupsUnknown):
             return None
         return Chore(Patch(task.pod.ref, {"metadata": {"annotations": payer.annotations()}}))
 
@@ -105,7 +107,9 @@ class Conditions:
         nominated = self._reasons.nomination(task)
         if refusal is None or (shows(pod, refusal) and nominated == pod.nominated):
             return None
-        if isinstance(refusal, NamespaceUnseen) or (isinstance(refusal, BindFailed) and refusal.passing):
+        if isinstance(refusal, NamespaceUnseen | GroupsPending):
+            return None
+        if isinstance(refusal, BindFailed) and refusal.passing:
             return None
         message = message_of(refusal)
         patch = condition_patch(pod, refusal.reason, message, now)

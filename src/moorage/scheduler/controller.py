@@ -8,6 +8,7 @@ from moorage.model.events import Deleted, Event, Outcome, Synced, Upserted, Watc
 from moorage.model.histogram import Stopwatch, stopped
 from moorage.model.identity import doubts
 from moorage.model.kinds import CONFIG_MAP, DISRUPTION_BUDGET, NAMESPACE, NODE, POD, PRIORITY_CLASS
+from moorage.model.lookups import Answer, Lookup
 from moorage.model.objects import DisruptionBudget, Namespace, Node, Object, Pod, PriorityClass
 from moorage.model.quantity import QuantityError
 from moorage.scheduler.config.configmaps import CONFIGS
@@ -123,6 +124,15 @@ class Scheduler:
             return 0.0
         times = (self.source.next_wakeup(), self.cycle.next_wakeup(), self.health.next_wakeup())
         return min((time for time in times if time is not None), default=None)
+
+    def lookups(self, now: float) -> list[Lookup]:
+        return self.books.apps.groups.lookups(now)
+
+    def looked_up(self, answer: Answer, now: float) -> None:
+        self.books.apps.groups.looked_up(answer, now)
+
+    def next_lookup(self) -> float | None:
+        return self.books.apps.groups.next_lookup()
 
     def rate(self) -> tuple[float, int]:
         """Return how many requests a second, and in a burst, the settings allow."""

@@ -178,7 +178,8 @@ class Cycle:
             batch = self.line.head()
             if batch is None:
                 return True
-            if effort.budget <= 0 or not effort.step():
+            # While running pods wait to learn their queue, its quota looks freer than it is.
+            if effort.budget <= 0 or self.books.apps.groups.misplaced or not effort.step():
                 break
             began = self.stats.stopwatch()
             self._try(batch, effort)

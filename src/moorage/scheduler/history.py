@@ -131,7 +131,10 @@ class History:
         )
         oldest = books.tasks[app.pods.first()].pod
         assert oldest.submission is not None
-        record.submitted, record.groups = oldest.created, oldest.submission.groups
+        record.submitted, submission = oldest.created, oldest.submission
+        record.groups = (
+            submission.stated_groups or books.apps.groups.known(submission.user) or submission.groups
+        )
         record.user = app.home.stamp.user if app.home else oldest.submission.user
         record.queue = app.home.stamp.queue if app.home else oldest.submission.queue
         record.rejection = app.refusal.message() if isinstance(app.refusal, Unplaceable) else ""

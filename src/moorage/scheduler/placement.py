@@ -32,6 +32,12 @@ class Applicant(Struct, frozen=True, gc=False, cache_hash=True):
     parent_queue: str = ""
     # A pod of it is on a node already, so it must be charged somewhere.
     running: bool = False
+    # What the resolver says, if the pod states none.
+    resolved_groups: tuple[str, ...] = ()
+
+    @property
+    def groups(self) -> tuple[str, ...]:
+        return self.resolved_groups or self.submission.groups
 
 
 class _NoMatchError(Exception):
@@ -71,12 +77,12 @@ def _first_match(partition: Partition, applicant: Applicant, state_of: StateOf) 
     misses = []
     for number, rule in enumerate(partition.rules, 1):
         try:
-            return _admit(partition, _follow(rule, applicant, state_of), submission, state_of)
+            return _admit(partition, _follow(rule, applicant, state_of), applicant, state_of)
         except _NoMatchError as miss:
             misses.append(f"rule {number} ({rule.name}): {miss}")
     if not applicant.running and state_of(_DEFAULT_QUEUE) is not QueueState.MISSING:
         try:
-            return _admit(partition, _DEFAULT_QUEUE, submission, state_of)
+            return _admit(partition, _DEFAULT_QUEUE, applicant, state_of)
         except _NoMatchError as miss:
             misses.append(f"the default queue: {miss}")
     raise _RejectedError("; ".join(misses))
@@ -86,7 +92,7 @@ def _follow(rule: Rule, applicant: Applicant, state_of: StateOf) -> str:
     """Return the path that one rule names."""
     submission = applicant.submission
     value = _value(rule, applicant).lower()
-    if not admits(rule.filter, submission.user, submission.groups):
+    if not admits(rule.filter, submission.user, applicant.groups):
         raise _NoMatchError(f"its filter refuses user {submission.user[:_MAX_QUOTED]}")
     absolute = (value.startswith("root.") and rule.name != "user") or (value == ROOT and rule.name == "fixed")
     names = value.split(".") if absolute or rule.name == "fixed" else [value.replace(".", "_dot_")]
@@ -123,7 +129,7 @@ def _value(rule: Rule, applicant: Applicant) -> str:
     return value
 
 
-def _admit(partition: Partition, path: str, submission: Submission, state_of: StateOf) -> str:
+def _admit(partition: Partition, path: str, applicant: Applicant, state_of: StateOf) -> str:
     """Return `path` if the user may submit to it."""
     if RECOVERY_QUEUE in lineage(path):
         raise _NoMatchError(f"{RECOVERY_QUEUE} takes no submissions")
@@ -131,10 +137,9 @@ def _admit(partition: Partition, path: str, submission: Submission, state_of: St
     if states[path] in (QueueState.PARENT, QueueState.DRAINING):
         problem = "a parent queue" if states[path] is QueueState.PARENT else "draining"
         raise _NoMatchError(f"{path} is {problem}")
-    if not partition.queues[deepest_configured(partition, path)].acl.admits(
-        submission.user, submission.groups
-    ):
-        raise _NoMatchError(f"no ACL lets user {submission.user[:_MAX_QUOTED]} submit to {path}")
+    user = applicant.submission.user
+    if not partition.queues[deepest_configured(partition, path)].acl.admits(user, applicant.groups):
+        raise _NoMatchError(f"no ACL lets user {user[:_MAX_QUOTED]} submit to {path}")
     nearest = next(each for each, state in states.items() if state is not QueueState.MISSING)
     if nearest != path and states[nearest] is not QueueState.PARENT:
         raise _RejectedError(f"{path} cannot be created under the {states[nearest].value} queue {nearest}")

@@ -208,6 +208,23 @@ class NamespaceUnseen(Refusal, frozen=True):
         return "its annotations may set a quota"
 
 
+class GroupsUnknown(Refusal, frozen=True):
+    reason = "GroupsUnresolved"
+    resolver: str
+    user: str
+    why: str
+
+    def headline(self) -> str:
+        return f"The {self.resolver} group resolver has not given the groups of user {self.user[:100]}"
+
+    def detail(self) -> str:
+        return self.why
+
+
+class GroupsPending(GroupsUnknown, frozen=True):
+    """It passes too soon for a condition to be worth writing."""
+
+
 class BindFailed(Refusal, frozen=True):
     reason = "SchedulerError"
     node: str

@@ -6,6 +6,7 @@ from math import inf
 from typing import Generic, TypeVar
 
 from moorage.lab.sim.clock import Clock
+from moorage.lab.sim.directory import Directory, Inquiries
 from moorage.lab.sim.network import Network
 from moorage.lab.sim.store import Store, StoreError
 from moorage.lab.sim.streams import Stream, decode
@@ -34,8 +35,11 @@ class Observer:
 class Replica(Generic[C]):
     """A controller that follows the cluster through watches of its own, and decides nothing."""
 
-    def __init__(self, controller: C, store: Store, clock: Clock, network: Network) -> None:
+    def __init__(
+        self, controller: C, store: Store, clock: Clock, network: Network, directory: Directory
+    ) -> None:
         self.controller = controller
+        self.inquiries = Inquiries(controller, directory, clock, self._wake)
         self.standing_by = True
         self._clock = clock
         self._due = False
@@ -59,6 +63,7 @@ class Replica(Generic[C]):
         ready = self.standing_by and all(stream.synced for stream in self.streams)
         if ready and controller.stand_by(self._clock.now):
             self._wake()
+        self.inquiries.follow()
 
 
 class Process(Generic[C]):
@@ -74,6 +79,8 @@ class Process(Generic[C]):
         self.streams: list[Stream] = []
         self.running = False
         self.standby: Replica[C] | None = None
+        self.directory = Directory()
+        self._inquiries: Inquiries | None = None
         self._life = 0
         store.listeners.append(self._changed)
         self.start()
@@ -82,6 +89,7 @@ class Process(Generic[C]):
         """Start a new controller. One that runs is killed first."""
         self.kill()
         self.controller = self._factory()
+        self._inquiries = Inquiries(self.controller, self.directory, self._clock, self._rouse)
         self.running = True
         self.streams = [
             Stream(watch, self._store, self._clock, self._network, self._observe)
@@ -93,7 +101,7 @@ class Process(Generic[C]):
             observer.started()
 
     def start_standby(self) -> None:
-        self.standby = Replica(self._factory(), self._store, self._clock, self._network)
+        self.standby = Replica(self._factory(), self._store, self._clock, self._network, self.directory)
 
     def fail_over(self) -> None:
         """Let the standby take over. A controller that runs is killed first."""
@@ -101,6 +109,7 @@ class Process(Generic[C]):
         standby, self.standby = self.standby, None
         assert standby is not None
         standby.standing_by = False
+        self._inquiries, standby.inquiries.rouse = standby.inquiries, self._rouse
         self.controller, self.streams, self.running = standby.controller, standby.streams, True
         for stream in self.streams:
             stream.catch_up(self._observe)
@@ -116,13 +125,16 @@ class Process(Generic[C]):
         self.running = False
         self.in_flight = 0
         self._decide_at = inf
+        if self._inquiries:
+            self._inquiries.close()
         for stream in self.streams:
             stream.close()
 
     @property
     def idle(self) -> bool:
         """Whether it has heard everything and has nothing to do for now."""
-        waiting = self.in_flight or any(stream.backlog for stream in self.streams)
+        asking = self._inquiries and self._inquiries.unanswered
+        waiting = self.in_flight or asking or any(stream.backlog for stream in self.streams)
         return self.running and not waiting and self._decide_at > self._clock.now + 2 * _DECISION_SECONDS
 
     def stream(self, kind: str) -> Stream:
@@ -140,6 +152,9 @@ class Process(Generic[C]):
             self.controller.observe(event, self._clock.now)
         if events:
             self._wake(self._clock.now)
+
+    def _rouse(self) -> None:
+        self._wake(self._clock.now)
 
     def _wake(self, time: float) -> None:
         time = max(time, self._clock.now + _DECISION_SECONDS)
@@ -162,6 +177,8 @@ class Process(Generic[C]):
             observer.decided(commands)
         if (wakeup := self.controller.next_wakeup()) is not None:
             self._wake(wakeup)
+        if self._inquiries:
+            self._inquiries.follow()
 
     def _send(self, request: Request) -> None:
         self.in_flight += 1

@@ -18,6 +18,7 @@ def build_partition(draft: PartitionDraft) -> Partition:
         node_policy="binpacking" if draft.binpacking else "fair",
         preemption=draft.preemption,
         quota_preemption=draft.quota_preemption,
+        group_resolver=draft.group_resolver,
     )
     return replace(partition, node_weights=draft.node_weights) if draft.node_weights else partition
 

@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from moorage.model.lookups import Resolver
 from moorage.scheduler.config.fields import Fields
 from moorage.scheduler.config.schema import ROOT, Acl, Amounts, Filter
 
@@ -75,3 +76,4 @@ class PartitionDraft(Struct, frozen=True):
     node_weights: dict[str, float]
     preemption: bool
     quota_preemption: bool
+    group_resolver: Resolver

@@ -1,5 +1,6 @@
 """Reads partitions and their placement rules, and reports what is wrong with any one field."""
 
+from moorage.model.lookups import Resolver
 from moorage.scheduler.config.drafts import LimitDraft, PartitionDraft, QueueDraft, RuleDraft
 from moorage.scheduler.config.fields import Fields
 from moorage.scheduler.config.filters import looks_like_pattern, pattern_problem
@@ -21,6 +22,7 @@ _PARTITION_KEYS = (
 )
 _RULE_KEYS = ("name", "create", "value", "parent", "filter")
 _RULE_NAMES = ("provided", "tag", "user", "fixed")
+_RESOLVERS: dict[str, Resolver] = {"os": "os", "ldap": "ldap"}
 _TAGS = ("namespace", "namespace.parentqueue")
 
 
@@ -30,12 +32,7 @@ def read_partition(fields: Fields) -> PartitionDraft:
         fields.error("queues", "the partition has no queues", "add 'queues:' with a queue named root")
     root = read_root(fields)
     _give_limits_to_root(fields, root)
-    resolver = fields.section("usergroupresolver").only(("type",))
-    if (kind := resolver.text("type")) in ("os", "ldap"):
-        message = f"the {kind} group resolver is not supported, so no groups are looked up"
-        resolver.warn(
-            "type", message, "give pods their groups in the yunikorn.apache.org/user.info annotation"
-        )
+    resolver = _read_resolver(fields.section("usergroupresolver").only(("type",)))
     preemption = fields.section("preemption").only(("enabled", "quotapreemptionenabled"))
     node_sort = fields.section("nodesortpolicy").only(("type", "resourceweights"))
     if (policy := node_sort.text("type")) not in ("", "fair", "binpacking"):
@@ -50,7 +47,16 @@ def read_partition(fields: Fields) -> PartitionDraft:
         node_weights=_read_weights(node_sort.section("resourceweights")),
         preemption=preemption.flag("enabled", default=True),
         quota_preemption=preemption.flag("quotapreemptionenabled"),
+        group_resolver=resolver,
     )
+
+
+def _read_resolver(fields: Fields) -> Resolver:
+    kind = fields.text("type")
+    if kind and kind not in _RESOLVERS:
+        message = f"unknown group resolver {quoted(kind)}, so no groups are looked up"
+        fields.warn("type", message, suggest(kind, _RESOLVERS))
+    return _RESOLVERS.get(kind, "")
 
 
 def _give_limits_to_root(partition: Fields, root: QueueDraft) -> None:

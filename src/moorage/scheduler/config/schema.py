@@ -8,6 +8,8 @@ from typing import Literal
 
 from msgspec import Struct, field
 
+from moorage.model.lookups import Resolver
+
 Amounts = dict[str, int]
 
 ROOT = "root"
@@ -94,6 +96,7 @@ class Partition(Struct, frozen=True):
     node_weights: dict[str, float] = field(default_factory=lambda: {"vcore": 1.0, "memory": 1.0})
     preemption: bool = True
     quota_preemption: bool = False
+    group_resolver: Resolver = ""
 
 
 class Settings(Struct, frozen=True):

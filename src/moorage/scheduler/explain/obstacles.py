@@ -5,6 +5,8 @@ from moorage.scheduler.fit.volumes.mounts import AwaitingVolume
 from moorage.scheduler.refusals import (
     BindFailed,
     GangTimedOut,
+    GroupsPending,
+    GroupsUnknown,
     NamespaceUnseen,
     NoConfig,
     QueueClosed,
@@ -30,6 +32,13 @@ def remedies_for(refusal: Refusal | None) -> tuple[str, ...]:
             return ("Correct the queue file in the ConfigMap; `moorage check` shows what is wrong",)
         case NamespaceUnseen():
             return ("Wait a moment. If it lasts, check the scheduler's watch of namespaces in its log",)
+        case GroupsPending():
+            return ("Wait a moment",)
+        case GroupsUnknown(resolver=resolver):
+            return (
+                f"See that the {resolver} resolver can answer for this user; it is asked again by itself",
+                "Submit the pod with its groups in the annotation yunikorn.apache.org/user.info",
+            )
         case GangTimedOut():
             return ("Submit the application again, with a longer timeout or in the style Soft",)
         case Unsupported():

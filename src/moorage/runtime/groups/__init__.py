@@ -1,0 +1,1 @@
+"""Looks users' groups up, for the queue file's `usergroupresolver`."""
