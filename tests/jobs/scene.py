@@ -8,6 +8,7 @@ from moorage.lab.sim.jobs import JobController
 from moorage.lab.sim.process import Observer, Process
 from moorage.lab.sim.store import Store, timestamp
 from moorage.model.commands import Notify
+from tests.kueue_webhook.reviews import hold_controllers_to_the_rules
 from tests.scheduler.cluster import Script
 
 K = "kueue.x-k8s.io/"
@@ -37,6 +38,7 @@ class Scene(Observer):
         self.network = Script()
         self.commands = []
         self.store.listeners.append(self._validate)
+        hold_controllers_to_the_rules(self.store)
         self.jobs = JobController(self.store, self.clock)
         self.add(manifests.namespace("default"))
         self.add(kueue_manifests.flavor("spot", nodeLabels={"pool": "spot"}, tolerations=[SPOT]))

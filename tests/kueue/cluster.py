@@ -14,6 +14,7 @@ from moorage.model.commands import Notify
 from moorage.model.kueue import Workload
 from moorage.model.patches import difference
 from moorage.model.workloads import released
+from tests.kueue_webhook.reviews import hold_controllers_to_the_rules
 from tests.scheduler.cluster import Script
 
 
@@ -22,6 +23,7 @@ class Cluster(Observer):
         """It has the flavor `default`, and each ClusterQueue gets a LocalQueue of the same name."""
         self.clock = Clock()
         self.store = Store(lambda: self.clock.now)
+        hold_controllers_to_the_rules(self.store)
         self.network = Script()
         self.commands = []
         self.add(manifests.namespace("default"), k.flavor(), *objects)

@@ -21,6 +21,8 @@ _is_name = re.compile(rf"(?=.{{1,253}}$){_DOMAIN}").fullmatch
 _WORD_RULE = "up to 63 letters, digits, '-', '_' and '.', with a letter or digit at each end"
 # The fields of a Workload at and under which every value is a quantity.
 _QUANTITIES = ("requests", "limits", "overhead", "resourceUsage", "sizeLimit", "divisor")
+# In these, a key with an empty value means something.
+_LABEL_MAPS = (".labels", ".annotations", ".nodeSelector", ".matchLabels")
 
 
 def verdict(faults: Iterable[str]) -> Verdict:
@@ -101,6 +103,9 @@ def changes(old: Any, new: Any, at: str, *, quantities: bool = False) -> Iterato
         return
     if isinstance(old or new, dict) and isinstance(new or old, dict):
         old, new = old or {}, new or {}
+        if at.endswith(_LABEL_MAPS) and old.keys() != new.keys():
+            yield at
+            return
         for key in old | new:
             inside = quantities or key in _QUANTITIES
             yield from changes(old.get(key), new.get(key), f"{at}.{key:.80}", quantities=inside)

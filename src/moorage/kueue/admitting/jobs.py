@@ -20,8 +20,6 @@ from moorage.model.commands import Json
 from moorage.model.kueue import PodSet
 from moorage.model.objects import Metadata
 
-_UNREADABLE = (*MALFORMED, msgspec.ValidationError)
-
 
 class Holding:
     """It is asked only about managed namespaces."""
@@ -30,17 +28,15 @@ class Holding:
         self._settings = settings
         self._default_queues = default_queues
         served = served_frameworks(settings)
-        self._frameworks = {(each.kind.api_version, each.kind.name): each for each in served}
+        self._frameworks = {each.kind.name: each for each in served}
         self._parents = {(names.api_group(each.kind.api_version), each.kind.name) for each in served}
 
     def new_job(self, request: Request) -> Verdict:
-        framework = self._framework(request)
-        if framework is None:
+        framework = self._frameworks[request.kind.kind]
+        job = _read(request.object)
+        if self._is_child(job.metadata) or (obj := self._queued(request, job.metadata)) is None:
             return Verdict()
         try:
-            job = _read(request.object)
-            if self._is_child(job.metadata) or (obj := self._queued(request, job.metadata)) is None:
-                return Verdict()
             if job.spec.get("clusterSelector"):
                 return Verdict(warnings=(unserved.EXISTING_CLUSTER,))
             if (refused := faults.verdict(_job_faults(framework, _read(obj)))).refusal:
@@ -49,21 +45,18 @@ class Holding:
             return Verdict(
                 changed=with_value(obj, ("spec", *framework.policy, "suspend"), True), warnings=warnings
             )
-        except _UNREADABLE as error:
-            # The API server checks the schema only after this. What asks for no queue is left to it.
-            asks = names.QUEUE in dig(request.object, "metadata", "labels", default={})
-            return faults.verdict([_unreadable(error)] if asks else [])
+        except MALFORMED as error:
+            # The API server checks the schema only after this.
+            return Verdict(refusal=_unreadable(error))
 
     def edited_job(self, request: Request) -> Verdict:
-        framework = self._framework(request)
-        if framework is None:
-            return Verdict()
+        framework = self._frameworks[request.kind.kind]
         old, new = _read(request.old_object), _read(request.object)
         if self._is_child(new.metadata) or new.spec.get("clusterSelector"):
             return Verdict()
         was_held, is_held = (bool(dig(each.spec, *framework.policy, "suspend")) for each in (old, new))
         found = list(self._edits(request, old, new, was_held=was_held, is_held=is_held))
-        # A job that is stopped as it gets its label is the controller's doing, whatever is wrong with it.
+        # The controller stops and labels a job that slipped past, whatever is wrong with it.
         if (was_held or not is_held) and self._asks(new.metadata):
             found += faults.introduced(lambda obj: _job_faults(framework, _read(obj)), request)
         partial = framework.kind is JOB and names.MIN_PARALLELISM in old.metadata.annotations
@@ -97,11 +90,6 @@ class Holding:
             )
         )
 
-    def _framework(self, request: Request) -> Framework | None:
-        """None for another version, which may be another operator's kind altogether, as MPIJob v1 is."""
-        kind = request.kind
-        return self._frameworks.get((f"{kind.group}/{kind.version}", kind.kind))
-
     def _is_child(self, meta: Metadata) -> bool:
         owners = (each for each in meta.owner_references if each.controller)
         return any((names.api_group(each.api_version), each.kind) in self._parents for each in owners)
@@ -128,10 +116,7 @@ class Holding:
 
 
 def _read(obj: Json | None) -> Document:
-    """A new object's timestamps are not yet the server's, and no rule reads its status."""
-    assert obj is not None
-    metadata = {key: it for key, it in dig(obj, "metadata", default={}).items() if it is not None}
-    return Document(msgspec.convert(metadata, Metadata), dig(obj, "spec", default={}))
+    return Document(msgspec.convert(dig(obj, "metadata"), Metadata), dig(obj, "spec", default={}))
 
 
 def _unreadable(error: Exception) -> str:

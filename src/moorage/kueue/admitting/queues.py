@@ -33,8 +33,7 @@ def review(request: Request) -> Verdict:
 
 
 def _cluster_queue(spec: Json) -> Faults:
-    # It is `cohort` in v1beta1.
-    yield from _quotas(spec, "" if spec.get("cohortName") or spec.get("cohort") else "spec.cohortName")
+    yield from _quotas(spec, "" if spec.get("cohortName") else "spec.cohortName")
     yield from _selector(spec.get("namespaceSelector") or {}, "spec.namespaceSelector")
     groups = spec.get("resourceGroups") or ()
     for field in ("flavors", "coveredResources"):

@@ -94,6 +94,7 @@ def _usage(assignment: Json, at: str) -> Faults:
 
 
 def _status_changes(old: Json, new: Json) -> Faults:
+    """Unlike in Kueue, `reclaimablePods` may fall: pods that run again must be charged again."""
     before, after = _admission(old), _admission(new)
     if before and after and _is_reserved(old):
         for path in faults.changes(before, after, "status.admission"):
@@ -103,11 +104,6 @@ def _status_changes(old: Json, new: Json) -> Faults:
         at = f"status.admissionChecks[{name}].podSetUpdates"
         for path in faults.changes(updates, ready.get(name, updates), at):
             yield f"{path}: cannot change while the check is Ready"
-    if _is_reserved(old) and _is_reserved(new) and not _is_elastic(old):
-        counts = _reclaimable(new)
-        for name, count in _reclaimable(old).items():
-            if counts.get(name, 0) < count:
-                yield f"status.reclaimablePods[{name}].count: cannot fall below {count} {_RESERVED}"
 
 
 def _admission(workload: Json) -> Json | None:
@@ -121,10 +117,6 @@ def _admission(workload: Json) -> Json | None:
 def _updates_of_ready_checks(workload: Json) -> Json:
     checks = dig(workload, "status", "admissionChecks", default=())
     return {each["name"]: each.get("podSetUpdates") for each in checks if each["state"] == "Ready"}
-
-
-def _reclaimable(workload: Json) -> dict[str, int]:
-    return {each["name"]: each["count"] for each in dig(workload, "status", "reclaimablePods", default=())}
 
 
 def _is_reserved(workload: Json) -> bool:

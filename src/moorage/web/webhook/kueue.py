@@ -17,7 +17,7 @@ from moorage.kueue.settings import Settings
 from moorage.model.commands import Json
 from moorage.model.controller import Controller
 from moorage.model.kinds import POD, Kind
-from moorage.model.kueue import CLUSTER_QUEUE, COHORT, GROUP, RESOURCE_FLAVOR
+from moorage.model.kueue import CLUSTER_QUEUE, COHORT, RESOURCE_FLAVOR, WORKLOAD
 from moorage.scheduler.gangs.facts import SIGNAL_LABEL
 from moorage.spark import names as spark
 from moorage.web.webhook.hooks import Hook, Resource
@@ -51,10 +51,18 @@ def _any_key_changed(field: str, keys: Sequence[str]) -> str:
     return f"{list(keys)}.exists(k, {_changed(f'metadata.?{field}[?k]')})"
 
 
-# A Spark resource is queued whole, and a gang's signal pods never run.
-_NOT_QUEUED_ALONE = (_lacks(spark.APP_NAME), _lacks(spark.CLUSTER_NAME), _lacks(SIGNAL_LABEL))
-# Gated, Moorage's own pods would wait for themselves.
-_NOT_OURS = {"key": "app.kubernetes.io/name", "operator": "NotIn", "values": ["moorage"]}
+# A gang's signal pods never run.
+_NO_SIGNAL = _lacks(SIGNAL_LABEL)
+# A Spark resource is queued whole, and Moorage's own pods would wait for themselves.
+_NEVER_BY_DEFAULT = (
+    _lacks(spark.APP_NAME),
+    _lacks(spark.CLUSTER_NAME),
+    {"key": "app.kubernetes.io/name", "operator": "NotIn", "values": ["moorage"]},
+)
+_NOT_YET_HELD = (
+    f"!('{names.MANAGED}' in object.metadata.?finalizers.orValue([])"
+    f" && object.spec.?schedulingGates.orValue([]).exists(g, g.name == '{names.GATE}'))"
+)
 _FROZEN_PART_CHANGED = (
     f"{_reserved('oldObject')} && ({_changed('?spec.?podSets')}"
     f" || (object.?status.?admission.hasValue() && {_changed('?status.?admission')}))"
@@ -99,28 +107,30 @@ def _job_hooks(settings: Settings, holding: Holding) -> Iterator[Hook]:
     if not kinds:
         return
     new, edited = _resources(kinds, _CREATE), _resources(kinds, _UPDATE)
-    labelled, everything = _all(_has(names.QUEUE)), settings.manage_jobs_without_queue_name
-    yield Hook("kueue-jobs", True, new, holding.new_job, "Fail", labelled)
-    unlabelled = _all(_lacks(names.QUEUE))
-    yield Hook(
-        "kueue-unlabelled-jobs", True, new, holding.new_job, "Fail" if everything else "Ignore", unlabelled
-    )
-    yield Hook(
-        "kueue-job-edits", False, edited, holding.edited_job, "Ignore", None if everything else labelled
-    )
+    queued = None if settings.manage_jobs_without_queue_name else _all(_has(names.QUEUE))
+    yield Hook("kueue-jobs", True, new, holding.new_job, "Fail", queued)
+    # For the default LocalQueue, and for Moorage's own namespace, which a hook that fails closed leaves out.
+    yield Hook("kueue-other-jobs", True, new, holding.new_job, "Ignore")
+    yield Hook("kueue-job-edits", False, edited, holding.edited_job, "Ignore", queued)
 
 
 def _pod_hooks(holding: Holding) -> Iterator[Hook]:
     new, edited = _resources([POD], _CREATE), _resources([POD], _UPDATE)
-    alone = (*_NOT_QUEUED_ALONE, _NOT_OURS)
-    yield Hook("kueue-pods", True, new, holding.new_pod, "Fail", _all(_has(names.QUEUE), *alone))
+    labelled, others = _all(_has(names.QUEUE), _NO_SIGNAL), _all(_NO_SIGNAL, *_NEVER_BY_DEFAULT)
+    yield Hook("kueue-pods", True, new, holding.new_pod, "Fail", labelled)
     yield Hook(
-        "kueue-unlabelled-pods", True, new, holding.new_pod, "Ignore", _all(_lacks(names.QUEUE), *alone)
+        "kueue-other-pods",
+        True,
+        new,
+        holding.new_pod,
+        "Ignore",
+        others,
+        conditions={"not-yet-held": _NOT_YET_HELD},
     )
     # A selector has no `or`.
     for name, selector in (
-        ("kueue-pod-edits", _all(_has(names.QUEUE), *alone)),
-        ("kueue-unlabelled-pod-edits", _all(_has(names.MANAGED), _lacks(names.QUEUE))),
+        ("kueue-pod-edits", labelled),
+        ("kueue-other-pod-edits", _all(_has(names.MANAGED), _lacks(names.QUEUE))),
     ):
         conditions = {"kueues-keys-changed": _POD_KEYS_CHANGED}
         yield Hook(name, False, edited, holding.edited_pod, "Ignore", selector, conditions=conditions)
@@ -138,11 +148,12 @@ def _api_hooks() -> Iterator[Hook]:
         "Ignore",
         conditions={"spec-changed": f"oldObject == null || {_changed('?spec')}"},
     )
-    status = Resource(GROUP, "workloads/status", _UPDATE)
+    (edit,) = _resources([WORKLOAD], _UPDATE)
+    status = edit._replace(name=f"{edit.name}/status")
     yield Hook(
         "kueue-reservations",
         False,
-        (Resource(GROUP, "workloads", _UPDATE), status),
+        (edit, status),
         workloads.review,
         "Fail",
         conditions={"frozen-part-changed": _FROZEN_PART_CHANGED},
@@ -150,7 +161,7 @@ def _api_hooks() -> Iterator[Hook]:
     yield Hook(
         "kueue-workloads",
         False,
-        (Resource(GROUP, "workloads", _CREATE + _UPDATE), status),
+        (edit._replace(operations=_CREATE + _UPDATE), status),
         workloads.review,
         "Ignore",
         conditions={"reviewed-part-changed": _REVIEWED_PART_CHANGED},
@@ -158,4 +169,9 @@ def _api_hooks() -> Iterator[Hook]:
 
 
 def _resources(kinds: Sequence[Kind], operations: tuple[str, ...]) -> tuple[Resource, ...]:
-    return tuple(Resource(names.api_group(each.api_version), each.plural, operations) for each in kinds)
+    return tuple(
+        Resource(
+            names.api_group(each.api_version), each.plural, operations, each.api_version.rpartition("/")[2]
+        )
+        for each in kinds
+    )
