@@ -117,7 +117,8 @@ async def _fetch(client: ApiClient, service: Service, path: str) -> Answer:
         client.set_header(TOKEN_HEADER, await _viewer_token(client, service.namespace))
         reply = await client.request("GET", path)
     if reply.status != 200 and _is_the_api_servers(reply):
-        fix = "; check that a scheduler's pod is ready" * (reply.status == 503)
+        # The API server says the same of a port that the Service lacks.
+        fix = f"; check that a scheduler's pod is ready, on the port {service.port}" * (reply.status == 503)
         raise RestError(f"cannot reach Service {service}: {_said(reply)}{fix}", reply.status)
     # A redirect could send the user's credential to any path of the API server.
     if 300 <= reply.status < 400:

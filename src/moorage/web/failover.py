@@ -4,7 +4,7 @@ import asyncio
 import re
 import ssl
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
-from functools import lru_cache
+from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 
@@ -30,6 +30,7 @@ _HOP_BY_HOP = frozenset(
 )
 _ADDRESS = re.compile(r"([A-Za-z0-9.-]+|\[[0-9A-Fa-f:.]+\]):[0-9]{1,5}").fullmatch
 _CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----.+?-----END CERTIFICATE-----", re.DOTALL).search
+_NO_CERTIFICATE = bytes(32)
 _CONNECT_SECONDS = 3.0
 _CHECK_SECONDS = 1.0
 
@@ -39,7 +40,7 @@ class Forwarder:
 
     def __init__(self, election: Election, certificate: Path | None = None) -> None:
         self._election = election
-        self._certificate = certificate
+        self._pin = _Pin(certificate) if certificate else None
 
     def install(self, app: web.Application) -> None:
         app.middlewares.append(self._route)
@@ -87,14 +88,14 @@ class Forwarder:
 
     async def _relay(self, request: web.Request, address: str, response: web.StreamResponse) -> str:
         """Return what went wrong, if anything."""
-        scheme = "https" if self._certificate else "http"
+        scheme = "https" if self._pin else "http"
         try:
             reply = await self._session.request(
                 request.method,
                 URL(f"{scheme}://{address}{request.rel_url.raw_path_qs}", encoded=True),
                 headers=_end_to_end([*request.headers.items(), (FORWARDED, "1")]),
                 data=request.content if request.body_exists else None,
-                ssl=self._pin() if self._certificate else True,
+                ssl=self._pin or True,
                 allow_redirects=False,
             )
         except aiohttp.ServerFingerprintMismatch:
@@ -116,19 +117,31 @@ class Forwarder:
             abandon(reply)
         return ""
 
-    def _pin(self) -> aiohttp.Fingerprint:
-        """Pod addresses are in no certificate, so it is compared whole. It is read anew, as it may rotate."""
-        assert self._certificate is not None
-        found = _CERTIFICATE(self._certificate.read_text())
-        if found is None:
-            raise ValueError(f"{self._certificate} holds no certificate")
-        return _fingerprint(found[0])
 
+class _Pin(aiohttp.Fingerprint):
+    """Pod addresses are in no certificate, so the leader's is compared whole with our own.
 
-@lru_cache(maxsize=2)
-def _fingerprint(pem: str) -> aiohttp.Fingerprint:
-    """Connections are pooled by this very object."""
-    return aiohttp.Fingerprint(sha256(ssl.PEM_cert_to_DER_cert(pem)).digest())
+    Ours may change first, or into one that cannot be served. So the one before it passes too, until the
+    leader has shown the new one.
+    """
+
+    def __init__(self, file: Path) -> None:
+        self._file = file
+        self._last = self._own()
+        super().__init__(self._last)
+
+    def check(self, transport: asyncio.Transport) -> None:
+        shown = sha256(transport.get_extra_info("ssl_object").getpeercert(binary_form=True)).digest()
+        if shown not in (self._last, self._own()):
+            host, port, *_ = transport.get_extra_info("peername")
+            raise aiohttp.ServerFingerprintMismatch(self._last, shown, host, port)
+        self._last = shown
+
+    def _own(self) -> bytes:
+        with suppress(OSError, ValueError):
+            if found := _CERTIFICATE(self._file.read_text()):
+                return sha256(ssl.PEM_cert_to_DER_cert(found[0])).digest()
+        return _NO_CERTIFICATE
 
 
 class LeaderMetrics(Collector):

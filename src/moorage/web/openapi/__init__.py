@@ -11,6 +11,13 @@ from importlib.metadata import version
 from pkgutil import iter_modules
 
 from moorage.model.commands import Json
+from moorage.web.access.terms import TOKEN_HEADER
+
+_NEEDED = "A Kubernetes token, which is needed under --auth kubernetes"
+_SCHEMES = {
+    "bearer": {"type": "http", "scheme": "bearer", "description": _NEEDED},
+    "header": {"type": "apiKey", "in": "header", "name": TOKEN_HEADER, "description": _NEEDED},
+}
 
 
 def description(served: Container[str] | None = None) -> Json:
@@ -30,5 +37,7 @@ def description(served: Container[str] | None = None) -> Json:
             "description": "Read-only views of a batch scheduler. Routes under /ws/v1 are YuniKorn's.",
         },
         "paths": {path: paths[path] for path in sorted(paths) if served is None or path in served},
-        "components": {"schemas": schemas},
+        "components": {"schemas": schemas, "securitySchemes": _SCHEMES},
+        # The empty one stands for a server that asks for no token.
+        "security": [{}, *({name: []} for name in _SCHEMES)],
     }

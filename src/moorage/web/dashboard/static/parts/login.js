@@ -8,6 +8,7 @@ export function isLockedOut(error) {
 /** The field has no name, so the token could not reach an address even if the form were sent. */
 export function login(error, signIn) {
   const refused = error.status === 403 ? "This token may not read this page" : "The token was not accepted";
+  const command = error.status === 401 && error.message.match(/`(kubectl [^`]+)`/)?.[1];
   const onsubmit = (event) => {
     event.preventDefault();
     const token = event.target.querySelector("input").value.trim();
@@ -16,7 +17,8 @@ export function login(error, signIn) {
   };
   return h("div.empty.login",
     h("strong", hasToken() ? refused : "Sign in with a Kubernetes token"),
-    h("p", error.message.split("`").map((part, index) => (index % 2 ? h("code", part) : part)), "."),
+    h("p", command ? "This command makes one:" : `${error.message}.`),
+    command && h("p", h("code", command)),
     h("form", { onsubmit },
       h("input", {
         type: "password", "aria-label": "Token", placeholder: "Token", autocomplete: "off", required: true,
