@@ -7,6 +7,8 @@ import signal
 import socket
 import subprocess
 import sys
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -66,17 +68,17 @@ main()
 """
 
 
-@pytest.fixture
-def listener():
+@contextmanager
+def listening():
     with socket.create_server(("127.0.0.1", 0)) as server:
         server.setblocking(False)
         yield server
 
 
-@pytest.fixture
-def chaos(tmp_path):
-    """Start the command. It must leave no process, file or traceback."""
-    scratch, started = tmp_path / "scratch", []
+@contextmanager
+def commands(folder):
+    """Give what starts the command. It must leave no process, file or traceback."""
+    scratch, started = folder / "scratch", []
     scratch.mkdir()
 
     def start(*options, env=None):
@@ -88,19 +90,65 @@ def chaos(tmp_path):
 
     yield start
     for process in started:
-        process.kill()
-        process.wait()
-    assert running_in(tmp_path) == {}
+        process.terminate()
+        process.communicate()
+    assert running_in(folder) == {}
     assert list(scratch.iterdir()) == []
+
+
+def written(folder, source, *arguments):
+    (folder / "the program.py").write_text(source)
+    return shlex.join([sys.executable, str(folder / "the program.py"), *arguments])
+
+
+@pytest.fixture
+def listener():
+    with listening() as server:
+        yield server
+
+
+@pytest.fixture
+def chaos(tmp_path):
+    with commands(tmp_path) as start:
+        yield start
 
 
 @pytest.fixture
 def program(tmp_path):
-    def command(source, *arguments):
-        (tmp_path / "the program.py").write_text(source)
-        return shlex.join([sys.executable, str(tmp_path / "the program.py"), *arguments])
+    return partial(written, tmp_path)
 
-    return command
+
+@pytest.fixture(scope="module")
+def default_run(tmp_path_factory):
+    """Its kubeconfig names a port of ours, which it must leave alone."""
+    folder = tmp_path_factory.mktemp("default")
+    with listening() as listener, commands(folder) as chaos:
+        server = f"https://127.0.0.1:{listener.getsockname()[1]}"
+        config = {
+            "clusters": [{"name": "mine", "cluster": {"server": server}}],
+            "contexts": [{"name": "mine", "context": {"cluster": "mine"}}],
+            "current-context": "mine",
+        }
+        (folder / "kubeconfig").write_text(json.dumps(config))
+        yield chaos("-o", "json", env={"KUBECONFIG": str(folder / "kubeconfig")}), listener
+
+
+@pytest.fixture(scope="module")
+def forgetful_run(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("forgetful")
+    arguments = "run scheduler --kubeconfig {kubeconfig} --namespace {namespace} --listen 127.0.0.1:{port}"
+    command = written(folder, FORGETFUL, *arguments.split())
+    options = "--scenario", "node-flaps", "--live", "--scheduler-command", command
+    with commands(folder) as chaos:
+        yield chaos(*options, "-o", "json"), options
+
+
+@pytest.fixture(scope="module", autouse=True)
+def head_start(request):
+    """The longest runs mostly wait, so they go on beside the other tests, and their own tests come last."""
+    for name in ("default_run", "forgetful_run"):
+        if any(name in item.fixturenames for item in request.session.items):
+            request.getfixturevalue(name)
 
 
 def finish(process):
@@ -111,32 +159,6 @@ def finish(process):
 
 def oracles(report, standing):
     return {name for name, each in report["oracles"].items() if each[standing]}
-
-
-def test_a_default_run_fires_every_fault_and_passes_every_oracle_on_a_cluster_of_its_own(
-    chaos, tmp_path, listener
-):
-    port = listener.getsockname()[1]
-    config = {
-        "clusters": [{"name": "mine", "cluster": {"server": f"https://127.0.0.1:{port}"}}],
-        "contexts": [{"name": "mine", "context": {"cluster": "mine"}}],
-        "current-context": "mine",
-    }
-    (tmp_path / "kubeconfig").write_text(json.dumps(config))
-
-    status, out, err = finish(chaos("-o", "json", env={"KUBECONFIG": str(tmp_path / "kubeconfig")}))
-
-    report = json.loads(out)
-    assert (status, report["failures"]) == (0, [])
-    assert {name for name, count in report["faults"].items() if count} == {
-        *BIND_FAULTS,
-        *STEP_FAULTS,
-        *LEADER_FAULTS,
-    }
-    assert oracles(report, "passed") == set(live.ORACLES)
-    assert "stand still" in err
-    with pytest.raises(BlockingIOError):
-        listener.accept()
 
 
 def test_what_another_schedulers_api_does_not_show_is_not_observable(chaos, program):
@@ -153,35 +175,13 @@ def test_what_another_schedulers_api_does_not_show_is_not_observable(chaos, prog
     assert oracles(report, "passed") == set(live.ORACLES) - hidden
 
 
-def test_a_scheduler_that_drops_a_deleted_nodes_charges_is_caught(chaos, program):
-    arguments = "run scheduler --kubeconfig {kubeconfig} --namespace {namespace} --listen 127.0.0.1:{port}"
-    options = (
-        "--scenario",
-        "node-flaps",
-        "--live",
-        "--scheduler-command",
-        program(FORGETFUL, *arguments.split()),
-    )
-
-    status, out, _ = finish(chaos(*options, "-o", "json"))
-
-    report = json.loads(out)
-    assert status == 1
-    assert oracles(report, "failed") >= {"O7", "queue-totals", "user-totals", "node-totals", "cold-rebuild"}
-    assert not oracles(report, "failed") & oracles(report, "passed")
-    (failure,) = report["failures"]
-    assert shlex.split(failure["replay"]) == ["moorage", "chaos", "--seed", "0", *options]
-    pod, node = failure["failures"][0]["violations"][0]["objects"]
-    assert any(f"{pod}: changed" in line for line in failure["trace"])
-    assert any(f"{node}: deleted" in line for line in failure["trace"])
-
-
 def test_a_scheduler_that_exits_is_reported_with_the_end_of_its_log(chaos, program):
     command = program("import sys; print(*sys.argv[1:], '\\x1b[2J'); sys.exit(3)", "$HOME;", "{namespace}")
 
     status, out, err = finish(chaos("--scheduler-command", command))
 
     assert (status, out) == (2, "")
+    assert "leader-killed and leader-paused are left out" in err
     assert err.endswith(
         "moorage: the scheduler exited with status 3. The end of its log:\n  $HOME; yunikorn \\x1b[2J\n"
     )
@@ -344,3 +344,37 @@ def test_a_recorded_yunikorn_fails_only_where_its_books_are_wrong(data, state, d
 
     failed = {each.oracle for each in verdicts if each.violations}
     assert failed == ({"O7", "queue-totals", "node-totals"} if drifted else set())
+
+
+def test_a_scheduler_that_drops_a_deleted_nodes_charges_is_caught(forgetful_run):
+    process, options = forgetful_run
+
+    status, out, _ = finish(process)
+
+    report = json.loads(out)
+    assert status == 1
+    assert oracles(report, "failed") >= {"O7", "queue-totals", "user-totals", "node-totals", "cold-rebuild"}
+    assert not oracles(report, "failed") & oracles(report, "passed")
+    (failure,) = report["failures"]
+    assert shlex.split(failure["replay"]) == ["moorage", "chaos", "--seed", "0", *options]
+    pod, node = failure["failures"][0]["violations"][0]["objects"]
+    assert any(f"{pod}: changed" in line for line in failure["trace"])
+    assert any(f"{node}: deleted" in line for line in failure["trace"])
+
+
+def test_a_default_run_fires_every_fault_and_passes_every_oracle_on_a_cluster_of_its_own(default_run):
+    process, listener = default_run
+
+    status, out, err = finish(process)
+
+    report = json.loads(out)
+    assert (status, report["failures"]) == (0, [])
+    assert {name for name, count in report["faults"].items() if count} == {
+        *BIND_FAULTS,
+        *STEP_FAULTS,
+        *LEADER_FAULTS,
+    }
+    assert oracles(report, "passed") == set(live.ORACLES)
+    assert "stand still" in err
+    with pytest.raises(BlockingIOError):
+        listener.accept()

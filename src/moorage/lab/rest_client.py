@@ -68,7 +68,9 @@ class _RefusedError(RestError):
         self.said = message[:_MAX_MESSAGE] if its_own else ""
 
 
-def read_books(url: "str | Site", timeout_seconds: float = 60, *, metrics: bool = True) -> Reported:
+def read_books(
+    url: "str | Site", timeout_seconds: float = 60, *, metrics: bool = True, metrics_url: str = ""
+) -> Reported:
     """Fetch the state dump, the usage lists and the metrics. Any but the dump is None if it is not served."""
     site = Site(url, timeout_seconds) if isinstance(url, str) else url
     dump = site.json(_DUMP, StateDump) or site.json(_OLD_DUMP, StateDump)
@@ -76,7 +78,8 @@ def read_books(url: "str | Site", timeout_seconds: float = 60, *, metrics: bool 
         raise RestError(f"{site.base} serves no {_DUMP}; give the address of the scheduler's REST API", 404)
     users = site.json(_USAGE + "users", list[UserUsage] | None)
     groups = site.json(_USAGE + "groups", list[GroupUsage] | None)
-    return Reported(dump, users, groups, site.queue_metrics() if metrics else None)
+    scraped = Site(metrics_url, timeout_seconds) if metrics_url else site
+    return Reported(dump, users, groups, scraped.queue_metrics() if metrics else None)
 
 
 class Site:

@@ -34,8 +34,8 @@ class Pair:
         self._leader.kill()
 
     def books(self) -> Reported:
-        """Ask the standby, so that its forwarding is judged too."""
-        return self._standby.books()
+        """Ask the standby, so that its forwarding is judged too. Only a leader has the metrics."""
+        return self._standby.books(metrics_url=self._leader.url)
 
     def start_standby(self) -> None:
         self._standby.start()

@@ -12,6 +12,7 @@ from moorage.lab.chaos.live.record import Record, pod_writes
 from moorage.lab.chaos.live.storm import Storm
 from moorage.lab.chaos.live.subject import Launch, Subject, require_silence
 from moorage.lab.chaos.results import RunResult
+from moorage.lab.chaos.scenarios import SCENARIOS
 from moorage.lab.controlplane import ControlPlane
 from moorage.lab.controlplane.components import start_kubelet
 from moorage.lab.kube import Kube
@@ -35,6 +36,8 @@ def run(seed: int, scenario: str, launch: Launch, say: Callable[[str], object]) 
     assert partition is not None
     if launch.address:
         require_silence(launch.address)
+    if "failover" in SCENARIOS[scenario] and not plan.rates.keys() & LEADER_FAULTS:
+        say(f"{' and '.join(LEADER_FAULTS)} are left out, as --scheduler-command runs as one replica")
     with ExitStack() as stack:
         say("starting etcd and the API server")
         plane = stack.enter_context(ControlPlane(stack.enter_context(TemporaryDirectory(prefix="moorage-"))))

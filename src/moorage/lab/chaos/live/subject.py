@@ -100,13 +100,13 @@ class Subject:
         while _answers(self._address) and time.monotonic() < deadline:
             time.sleep(0.02)
 
-    def books(self) -> Reported:
+    def books(self, metrics_url: str = "") -> Reported:
         """Read the books, and bear with a scheduler that is slow to serve them."""
         deadline = time.monotonic() + SERVE_SECONDS
         while True:
             self._plane.check()
             try:
-                return read_books(self.url, timeout_seconds=SERVE_SECONDS / 4)
+                return read_books(self.url, timeout_seconds=SERVE_SECONDS / 4, metrics_url=metrics_url)
             except RestError as error:
                 if time.monotonic() > deadline:
                     what = f"did not serve its books at {self.url} for {SERVE_SECONDS:.0f} s ({error})"
