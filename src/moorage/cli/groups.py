@@ -1,12 +1,4 @@
-"""The option of `moorage run` for the LDAP group resolver.
-
-To wire it into cli/run.py (cli/launch.py needs nothing), and then delete this note:
-
-    from moorage.cli.groups import LdapDir, check_ldap_dir
-    ldap_dir: LdapDir = None,                    # among the parameters of `command`
-    check_ldap_dir(ldap_dir, components)         # after start_logging, beside read_switch
-    scheduler_part(namespace, switch, ldap_dir)  # in place of scheduler_part(namespace, switch)
-"""
+"""The option of `moorage run` for the LDAP group resolver."""
 
 from collections.abc import Collection
 from pathlib import Path

@@ -9,6 +9,7 @@ import typer
 
 from moorage.cli.access import Auth, AuthOption, TlsCertFile, TlsKeyFile, read_access
 from moorage.cli.errors import UsageError
+from moorage.cli.groups import LdapDir, check_ldap_dir
 from moorage.cli.logs import Format, Level, LogFormat, LogLevel, start_logging
 from moorage.cli.options import DEFAULT_LISTEN, Kubeconfig, Listen, parse_listen
 from moorage.cli.switching import DryRun, SchedulerNames, read_switch
@@ -57,6 +58,7 @@ def command(
     ] = None,
     dry_run: DryRun = False,
     scheduler_name: SchedulerNames = None,
+    ldap_dir: LdapDir = None,
     log_format: LogFormat = Format.TEXT,
     log_level: LogLevel = Level.INFO,
 ) -> None:
@@ -81,9 +83,10 @@ def command(
     if advertise_address is not None:
         check_advertised(advertise_address)
     switch = read_switch(dry_run, scheduler_name, components)
+    check_ldap_dir(ldap_dir, components)
     parts: dict[str, Part] = {}
     if Component.SCHEDULER in components:
-        parts[Component.SCHEDULER] = scheduler_part(namespace, switch)
+        parts[Component.SCHEDULER] = scheduler_part(namespace, switch, ldap_dir)
     if Component.KUEUE in components:
         settings = kueue_settings(kueue_config)
         if parts and settings.qps:
