@@ -10,10 +10,9 @@ from typing import TypeVar
 import yaml
 
 from moorage.lab import manifests, traces
+from moorage.lab.trace_manifests import GPU, node_manifest, pod_manifest
 from moorage.model.commands import Json
 
-GPU = "nvidia.com/gpu"
-GPU_MODEL = "nvidia.com/gpu.product"
 HOSTNAME = "kubernetes.io/hostname"
 ZONE = "topology.kubernetes.io/zone"
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
@@ -44,16 +43,16 @@ def trace(scale: float) -> Workload:
             f"{folder} does not exist. Set MOORAGE_TEST_DATA to a folder that holds alibaba-gpu-2023/ with "
             "the CSV files of Alibaba's cluster-trace-gpu-v2023, or pass --workload uniform."
         )
-    nodes = _sample(traces.read_nodes(folder / "openb_node_list_all_node.csv"), scale)
-    pods = _sample(traces.read_pods(folder / "openb_pod_list_gpuspec33.csv"), scale)
+    nodes = _sample(traces.read_nodes(folder / "openb_node_list_all_node.csv").rows, scale)
+    pods = _sample(traces.read_pods(folder / "openb_pod_list_gpuspec33.csv").rows, scale)
     gpus = sum(node.gpus for node in nodes)
     # Best-effort pods ask for nearly half of the GPUs, so this quota holds some of them back.
     quotas = {"be": {"max": {GPU: max(1, gpus // 4)}}}
     classes = sorted({pod.qos for pod in pods})
     sharing = sum(pod.gpus > 0 and pod.gpu_milli < 1000 for pod in pods)
     return Workload(
-        nodes=[_trace_node(node) for node in nodes],
-        pods=[_trace_pod(pod) for pod in pods],
+        nodes=[node_manifest(node) for node in nodes],
+        pods=[pod_manifest(pod._replace(namespace="default")) for pod in pods],
         queues=[{"name": name, "resources": quotas.get(name, {})} for name in classes],
         note=f"{sharing:,} pods that share a GPU in the trace take a whole one here, so the pods ask for "
         f"{sum(pod.gpus for pod in pods):,} GPUs of {gpus:,}. "
@@ -166,29 +165,3 @@ def _sample(rows: Sequence[_Row], scale: float) -> list[_Row]:
     """Take evenly spaced rows, since the files are not in random order."""
     count = max(1, round(len(rows) * scale))
     return [rows[number * len(rows) // count] for number in range(count)]
-
-
-def _trace_node(node: traces.TraceNode) -> Json:
-    return manifests.node(
-        node.name,
-        cpu=f"{node.cpu_milli}m",
-        memory=f"{node.memory_mib}Mi",
-        extended={GPU: node.gpus} if node.gpus else {},
-        labels={GPU_MODEL: node.gpu_model} if node.gpu_model else {},
-    )
-
-
-def _trace_pod(pod: traces.TracePod) -> Json:
-    # The trace does not group pods into jobs, so each is an application of its own.
-    manifest = manifests.pod(
-        pod.name,
-        cpu=f"{pod.cpu_milli}m",
-        memory=f"{pod.memory_mib}Mi",
-        extended={GPU: pod.gpus} if pod.gpus else {},
-        queue=f"root.{pod.qos}",
-        app=pod.name,
-    )
-    if pod.gpu_models:
-        models = {"key": GPU_MODEL, "operator": "In", "values": list(pod.gpu_models)}
-        manifest["spec"]["affinity"] = _node_affinity([models])
-    return manifest

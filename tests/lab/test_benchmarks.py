@@ -9,8 +9,9 @@ from benchmarks import __main__ as program
 from benchmarks import workloads
 from benchmarks.checks import violations
 from benchmarks.drain import Result
-from benchmarks.workloads import GPU, GPU_MODEL, HOSTNAME, REQUIRED, ZONE, Workload
+from benchmarks.workloads import HOSTNAME, REQUIRED, ZONE, Workload
 from moorage.lab import manifests
+from moorage.lab.trace_manifests import GPU, GPU_MODEL
 from moorage.lab.traces import TraceError
 
 NODES = [

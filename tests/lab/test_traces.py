@@ -8,8 +8,10 @@ train,12000,4096,2,1000,A|B|B,LS,7
 serve,500,0,1,250,,BE,
 """
 EXPECTED = [
-    TracePod("train", 12000, 4096, 2, 1000, ("A", "B"), "ls"),
-    TracePod("serve", 500, 0, 1, 250, (), "be"),
+    TracePod(
+        "train", 12000, 2**32, 2, 1000, ("A", "B"), "ls", queue="root.ls", namespace="ls", application="train"
+    ),
+    TracePod("serve", 500, 0, 1, 250, (), "be", queue="root.be", namespace="be", application="serve"),
 ]
 
 
@@ -36,7 +38,7 @@ def saved(tmp_path, content):
     ],
 )
 def test_a_file_reads_the_same_however_it_was_saved(tmp_path, content):
-    assert read_pods(saved(tmp_path, content)) == EXPECTED
+    assert read_pods(saved(tmp_path, content)).rows == EXPECTED
 
 
 @pytest.mark.parametrize(
@@ -49,7 +51,8 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, content):
         (PODS.replace("serve", "train"), "line 3: 'train' is on line 2 too"),
         (PODS.replace("train", '"train'), "line 2: unexpected end of data"),
         (PODS + "short,1\n", "line 4: the header has 8 fields and this row has 2"),
-        (PODS.replace("num_gpu", "cards"), "no header row with these columns: num_gpu$"),
+        (PODS.replace("num_gpu", "cards"), "needs this column too: num_gpu$"),
+        (PODS.replace("cpu_milli", "vcores"), "no header row with these columns: cpu or cpu_milli$"),
         (PODS.splitlines()[0], "no rows below its header"),
     ],
 )
@@ -61,12 +64,12 @@ def test_a_bad_file_is_refused_with_the_line_and_the_cause(tmp_path, content, me
 def test_columns_may_come_in_any_order(tmp_path):
     path = saved(tmp_path, "model,gpu,sn,memory_mib,cpu_milli\nA,8,n1,1024,4000\n")
 
-    assert read_nodes(path) == [TraceNode("n1", 4000, 1024, 8, "A")]
+    assert read_nodes(path).rows == [TraceNode("n1", 4000, 2**30, 8, "A")]
 
 
 def test_the_whole_alibaba_trace_is_read(data):
-    nodes = read_nodes(data / "alibaba-gpu-2023/openb_node_list_all_node.csv")
-    pods = read_pods(data / "alibaba-gpu-2023/openb_pod_list_gpuspec33.csv")
+    nodes = read_nodes(data / "alibaba-gpu-2023/openb_node_list_all_node.csv").rows
+    pods = read_pods(data / "alibaba-gpu-2023/openb_pod_list_gpuspec33.csv").rows
 
     assert (len(nodes), sum(node.gpus for node in nodes)) == (1523, 6212)
     assert (len(pods), sum(bool(pod.gpu_models) for pod in pods)) == (8152, 2388)

@@ -1,39 +1,69 @@
-"""Reads node and pod lists in the format of Alibaba's GPU cluster trace, however a spreadsheet saved them."""
+"""Reads lists of nodes and pods: Alibaba's GPU cluster trace, or the columns in docs/simulate.md."""
 
-import codecs
-import csv
-import io
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
-from decimal import Decimal
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
-_DELIMITERS = ",;\t|"
-_HEADER_WITHIN_LINES = 50
-_MAX_BYTES = 256 * 2**20
-# "12.000" is twelve or twelve thousand, depending on who saved the file, so it is not accepted.
-_WHOLE_NUMBER = re.compile(r"\+?(?:[0-9]{1,15}(?:[.,]0{1,2})?|[0-9](?:[.,][0-9]{1,15})?[eE]\+?[01]?[0-9])")
-_SUMMARY_ROWS = ("total", "totals", "grand total", "sum")
+from moorage.lab.cells import Decimals, is_date, signed, whole
+from moorage.lab.sheets import Layout, Row, Sheet, SheetError
 
+TraceError = SheetError
 
-class TraceError(ValueError):
-    """The file cannot be read as a trace. The message names the file, the line and the cause."""
+MAX_NODES = 20_000
+MAX_PODS = 500_000
+MAX_GANG = 5000
+_MAX_GPUS = 1024
+_MIB = 2**20
+_NAMESPACE = re.compile(r"[a-z0-9](?:[a-z0-9-]{0,61}[a-z0-9])?")
+
+_SIZES = {"count": ("replicas",), "cpu": ("cpus", "cores"), "cpu_milli": (), "memory": (), "memory_mib": ()}
+_NODES = Layout(
+    {"name": ("sn", "node"), **_SIZES, "gpu": ("gpus",), "gpu_model": ("model",), "max_pods": ("pods",)},
+    required=(("name",), ("cpu", "cpu_milli"), ("memory", "memory_mib")),
+    max_rows=MAX_NODES,
+)
+_PODS = Layout(
+    {
+        "name": ("pod",),
+        **_SIZES,
+        "gpu": ("gpus", "num_gpu"),
+        "gpu_model": ("gpu_spec",),
+        "submit": ("submit_time", "creation_time"),
+        "application": ("app", "application_id"),
+        "groups": ("group",),
+        **dict.fromkeys(("gpu_milli", "duration", "scheduled_time", "deletion_time", "pod_phase"), ()),
+        **dict.fromkeys(("queue", "qos", "namespace", "user", "priority"), ()),
+        **dict.fromkeys(("gang_size", "gang_style", "gang_timeout"), ()),
+    },
+    required=(("name",), ("cpu", "cpu_milli")),
+    max_rows=MAX_PODS,
+    vital=("memory", "memory_mib", "gpu_milli", "qos", "submit", "duration"),
+)
+_RIVALS = (("cpu", "cpu_milli"), ("memory", "memory_mib"), ("duration", "deletion_time"))
 
 
 class TraceNode(NamedTuple):
     name: str
     cpu_milli: int
-    memory_mib: int
+    memory: int
     gpus: int
     gpu_model: str
+    max_pods: int = 110
+
+
+class Gang(NamedTuple):
+    size: int
+    # Empty and 0 leave them to the scheduler.
+    style: str = ""
+    timeout: int = 0
 
 
 class TracePod(NamedTuple):
     name: str
     cpu_milli: int
-    memory_mib: int
+    memory: int
     gpus: int
     # The thousandths of each GPU that the pod uses; below 1000 it shares one.
     gpu_milli: int
@@ -41,109 +71,206 @@ class TracePod(NamedTuple):
     gpu_models: tuple[str, ...]
     # The class of service, in lower case.
     qos: str
+    submit: float = 0.0
+    # None if it never ends.
+    duration: float | None = None
+    queue: str = ""
+    namespace: str = "default"
+    user: str = ""
+    groups: tuple[str, ...] = ()
+    application: str = ""
+    priority: int = 0
+    gang: Gang | None = None
 
 
-def read_nodes(path: Path) -> list[TraceNode]:
-    return [
-        TraceNode(
-            row.name, row.number("cpu_milli"), row.number("memory_mib"), row.number("gpu"), row.cells["model"]
+T = TypeVar("T", TraceNode, TracePod)
+
+
+class Trace(NamedTuple, Generic[T]):
+    rows: list[T]
+    # What was passed over or assumed, in sentences.
+    notes: list[str]
+
+
+def read_nodes(path: Path) -> Trace[TraceNode]:
+    sheet = _open(path, _NODES)
+    decimals, counted = Decimals(sheet.delimiter), []
+    for row in sheet.rows():
+        node = TraceNode(
+            row.name,
+            *_cpu_and_memory(row, decimals),
+            row.read("gpu", partial(whole, most=_MAX_GPUS), 0),
+            row.cells.get("gpu_model", ""),
+            row.read("max_pods", partial(whole, most=MAX_PODS), 110),
         )
-        for row in _rows(path, ("sn", "cpu_milli", "memory_mib", "gpu", "model"))
-    ]
+        counted.append((row.line, node, row.read("count", _positive, 1)))
+    return Trace(_multiplied(sheet, counted, MAX_NODES, "nodes"), list(_passed_over(sheet, "node")))
 
 
-def read_pods(path: Path) -> list[TracePod]:
-    numbers = ("cpu_milli", "memory_mib", "num_gpu", "gpu_milli")
-    pods = []
-    for row in _rows(path, ("name", *numbers, "gpu_spec", "qos")):
-        cpu_milli, memory_mib, gpus, gpu_milli = map(row.number, numbers)
-        models = dict.fromkeys(filter(None, map(str.strip, row.cells["gpu_spec"].split("|"))))
-        pods.append(
-            TracePod(
-                row.name, cpu_milli, memory_mib, gpus, gpu_milli, tuple(models), row.cells["qos"].lower()
+def read_pods(path: Path) -> Trace[TracePod]:
+    sheet = _open(path, _PODS)
+    if "gpu_milli" in sheet.titles and "gpu" not in sheet.titles:
+        raise TraceError(f"{path} has gpu_milli, so its header needs this column too: num_gpu")
+    decimals, counted, dated, unscheduled = Decimals(sheet.delimiter), [], None, 0
+    for row in sheet.rows():
+        counted.append((row.line, _pod(row, decimals), row.read("count", _positive, 0)))
+        unscheduled += "deletion_time" in row.cells and "scheduled_time" not in row.cells
+        for column in ("submit", "scheduled_time", "deletion_time"):
+            if column in row.cells:
+                before, dated = dated, is_date(row.cells[column])
+                if before not in (None, dated):
+                    raise row.error(f"{sheet.titles[column]} mixes dates and seconds; use one or the other")
+    pods = _multiplied(sheet, _with_gangs_filled(sheet, counted), MAX_PODS, "pods")
+    notes = list(_passed_over(sheet, "pod"))
+    if "pod_phase" in sheet.titles:
+        notes.append("pod_phase is passed over: every pod is submitted, whatever became of it in the trace.")
+    if "submit" not in sheet.titles:
+        notes.append("The pod list has no submit column, so all pods arrive at once.")
+    if unscheduled:
+        notes.append(
+            f"Pods with no scheduled_time ({unscheduled:,}) run as long as from their creation to their deletion."
+        )
+    if endless := sum(pod.duration is None for pod in pods):
+        notes.append(f"Pods with no duration or deletion_time ({endless:,}) never end.")
+    return Trace(pods, notes)
+
+
+def _open(path: Path, layout: Layout) -> Sheet:
+    sheet = Sheet(path, layout)
+    for one, other in _RIVALS:
+        if one in sheet.titles and other in sheet.titles:
+            raise TraceError(f"{path} has both {one} and {other}; keep one")
+    return sheet
+
+
+def _passed_over(sheet: Sheet, what: str) -> Iterator[str]:
+    if sheet.unknown:
+        names = ", ".join(title[:60] for title in sheet.unknown)
+        yield f"These columns of the {what} list are unknown and have no effect: {names}."
+    if sheet.totals:
+        yield f"Rows of the {what} list that are named as totals ({_lines(sheet.totals)}) are left out."
+    if sheet.short:
+        yield f"Rows of the {what} list that stop early ({_lines(sheet.short)}) are read with the rest empty."
+
+
+def _lines(lines: list[int]) -> str:
+    return f"line {lines[0]}" + (f" and {len(lines) - 1:,} more" if lines[1:] else "")
+
+
+def _cpu_and_memory(row: Row, decimals: Decimals) -> tuple[int, int]:
+    if not {"cpu", "cpu_milli"} & row.cells.keys():
+        raise row.error(f"{row.sheet.titles.get('cpu', 'cpu_milli')} is empty")
+    return (
+        row.read("cpu", decimals.thousandths, 0) or row.read("cpu_milli", whole, 0),
+        row.read("memory", decimals.size, 0) or row.read("memory_mib", partial(whole, most=2**30), 0) * _MIB,
+    )
+
+
+def _pod(row: Row, decimals: Decimals) -> TracePod:
+    text, gpus = row.cells.get, row.read("gpu", partial(whole, most=_MAX_GPUS), 0)
+    if "submit" in row.sheet.titles and "submit" not in row.cells:
+        raise row.error(f"{row.sheet.titles['submit']} is empty")
+    submit, qos = row.read("submit", decimals.moment, 0.0), text("qos", "").lower()
+    # Alibaba's trace has neither queues nor namespaces, so its classes of service stand for both.
+    by_class = "-".join(re.findall("[a-z0-9]+", qos))
+    return TracePod(
+        row.name,
+        *_cpu_and_memory(row, decimals),
+        gpus,
+        row.read("gpu_milli", partial(whole, most=1000), 1000 if gpus else 0),
+        _listed(text("gpu_model", "")),
+        qos,
+        submit,
+        _duration(row, decimals.moment, submit) if "deletion_time" in row.cells else _stated(row, decimals),
+        text("queue") or (f"root.{by_class}" if by_class else ""),
+        row.read("namespace", _namespace, by_class or "default"),
+        text("user", ""),
+        _listed(text("groups", "")),
+        text("application", row.name),
+        row.read("priority", signed, 0),
+        _gang(row, decimals),
+    )
+
+
+def _duration(row: Row, moment: Callable[[str], float], submit: float) -> float:
+    duration = row.read("deletion_time", moment, 0.0) - row.read("scheduled_time", moment, submit)
+    if duration < 0:
+        raise row.error("deletion_time is before the pod was created or scheduled")
+    return duration
+
+
+def _stated(row: Row, decimals: Decimals) -> float | None:
+    if "duration" in row.sheet.titles and "duration" not in row.cells:
+        raise row.error("duration is empty; write seconds, or `forever`")
+    forever = row.cells.get("duration", "").lower() == "forever"
+    return None if forever else row.read("duration", decimals.seconds, None)
+
+
+def _gang(row: Row, decimals: Decimals) -> Gang | None:
+    size = row.read("gang_size", partial(whole, most=MAX_GANG), 0)
+    style, timeout = row.read("gang_style", _style, ""), row.read("gang_timeout", decimals.seconds, 0.0)
+    return Gang(size, style, round(timeout)) if size > 1 else None
+
+
+def _with_gangs_filled(
+    sheet: Sheet, counted: list[tuple[int, TracePod, int]]
+) -> list[tuple[int, TracePod, int]]:
+    """A gang that has one row and no count has as many pods as it needs."""
+    gangs: dict[tuple[str, str], list[int]] = {}
+    for index, (_, pod, _) in enumerate(counted):
+        if pod.gang:
+            gangs.setdefault((pod.namespace, pod.application), []).append(index)
+    filled = [(line, pod, count or 1) for line, pod, count in counted]
+    for first, *others in gangs.values():
+        line, pod, count = counted[first]
+        assert pod.gang is not None
+        if not others and not count:
+            filled[first] = line, pod, pod.gang.size
+        for other_line, other, _ in map(counted.__getitem__, others):
+            if other.gang != pod.gang:
+                raise sheet.error(other_line, f"the gang columns differ from line {line} of this application")
+        if (pods := sum(filled[index][2] for index in (first, *others))) < pod.gang.size:
+            raise sheet.error(
+                line, f"gang_size is {pod.gang.size}, but the gang's rows add up to {pods} pods"
             )
-        )
-    return pods
+    return filled
 
 
-@dataclass(frozen=True)
-class _Row:
-    place: str
-    name: str
-    cells: dict[str, str]
-
-    def number(self, column: str) -> int:
-        text = self.cells[column]
-        if _WHOLE_NUMBER.fullmatch(text) and (value := Decimal(text.replace(",", "."))) % 1 == 0:
-            return int(value)
-        raise TraceError(
-            f"{self.place}: {column} is {text[:40]!r}; write a whole number in digits, such as 12000"
-        )
-
-
-def _rows(path: Path, columns: tuple[str, ...]) -> Iterator[_Row]:
-    """Yield the rows below the header. The first of `columns` holds a name that no two rows share."""
-    lines = io.StringIO(_read_text(path), newline=None).readlines()
-    header_line, delimiter, header = _find_header(path, lines, columns)
-    reader = csv.reader(lines[header_line:], delimiter=delimiter, skipinitialspace=True, strict=True)
-    needed = 1 + max(map(header.index, columns))
-    seen: dict[str, int] = {}
-    line = header_line + 1
-    try:
-        for raw in reader:
-            place, row_line, line = f"{path}, line {line}", line, header_line + reader.line_num + 1
-            cells = [cell.strip() for cell in raw]
-            if not any(cells) or _column_names(cells) == header:
-                continue
-            if len(cells) < needed or any(cells[len(header) :]):
-                raise TraceError(
-                    f"{place}: the header has {len(header)} fields and this row has {len(cells)}"
-                )
-            by_column = dict(zip(header, cells, strict=False))
-            name = by_column[columns[0]]
-            if not name:
-                raise TraceError(f"{place}: {columns[0]} is empty")
-            if name.lower() in _SUMMARY_ROWS:
-                continue
-            if not name.isprintable():
-                raise TraceError(f"{place}: {name[:80]!r} holds characters that cannot be printed")
-            if seen.setdefault(name, row_line) != row_line:
-                raise TraceError(f"{place}: {name[:80]!r} is on line {seen[name]} too")
-            yield _Row(place, name, by_column)
-    except csv.Error as error:
-        raise TraceError(f"{path}, line {line}: {error}; check the quotes") from None
-    if not seen:
-        raise TraceError(f"{path} has no rows below its header")
+def _multiplied(sheet: Sheet, counted: list[tuple[int, T, int]], most: int, what: str) -> list[T]:
+    total = 0
+    for line, _, count in counted:
+        if (total := total + count) > most:
+            raise sheet.error(line, f"this row takes the list over the limit of {most:,} {what}")
+    lines, rows = {row.name: line for line, row, count in counted if count == 1}, []
+    for line, row, count in counted:
+        if count == 1:
+            rows.append(row)
+            continue
+        digits = len(str(count - 1))
+        for name in (f"{row.name}-{number:0{digits}}" for number in range(count)):
+            if lines.setdefault(name, line) != line:
+                raise sheet.error(line, f"its count makes {name[:80]!r}, which line {lines[name]} has too")
+            rows.append(row._replace(name=name))
+    return rows
 
 
-def _find_header(path: Path, lines: list[str], columns: tuple[str, ...]) -> tuple[int, str, list[str]]:
-    """Return the line number, delimiter and names of the first row that has every column."""
-    missing = list(columns)
-    for number, line in enumerate(lines[:_HEADER_WITHIN_LINES], 1):
-        for delimiter in _DELIMITERS:
-            header = _column_names(line.split(delimiter))
-            missing = min(missing, [column for column in columns if column not in header], key=len)
-            if not missing:
-                if repeated := [column for column in columns if header.count(column) > 1]:
-                    raise TraceError(f"{path}, line {number}: the header has {repeated[0]} twice")
-                return number, delimiter, header
-    raise TraceError(f"{path}: found no header row with these columns: {', '.join(missing)}")
+def _positive(text: str) -> int:
+    if count := whole(text):
+        return count
+    raise ValueError("write 1 or more")
 
 
-def _column_names(cells: list[str]) -> list[str]:
-    return ["_".join(re.findall(r"[a-z0-9]+", cell.lower())) for cell in cells]
+def _listed(text: str) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(filter(None, map(str.strip, re.split("[|,;]", text))))) if text else ()
 
 
-def _read_text(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            content = file.read(_MAX_BYTES + 1)
-    except OSError as error:
-        raise TraceError(f"cannot read {path}: {error.strerror}") from None
-    if len(content) > _MAX_BYTES:
-        raise TraceError(f"{path} is over the limit of {_MAX_BYTES // 2**20} MiB")
-    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        return content.decode("utf-16" if wide else "utf-8-sig")
-    except UnicodeDecodeError:
-        return content.decode("cp1252", errors="replace")
+def _namespace(text: str) -> str:
+    if _NAMESPACE.fullmatch(text.lower()):
+        return text.lower()
+    raise ValueError("write up to 63 letters, digits and hyphens")
+
+
+def _style(text: str) -> str:
+    if text.capitalize() in ("Soft", "Hard"):
+        return text.capitalize()
+    raise ValueError("write Soft or Hard")
