@@ -51,7 +51,7 @@
 - apiGroups: [kueue.x-k8s.io]
   resources: [admissionchecks/status, clusterqueues/status, cohorts/status, localqueues/status, workloads/status]
   verbs: [patch]
-{{- $table := .Files.Get "frameworks.yaml" | fromYaml }}
+{{- $table := .Files.Get "files/frameworks.yaml" | fromYaml }}
 {{- $chosen := concat (keys $table.suspendable) (keys $table.unserved) (list "pod") }}
 {{- with .Values.kueue.config }}
 {{- $chosen = dig "integrations" "frameworks" list . | default (list "batch/job") }}
@@ -116,6 +116,7 @@
 
 {{- define "moorage.rules.webhook" }}
 - {apiGroups: [""], resources: [namespaces], verbs: [list, watch]}
+- {apiGroups: [""], resources: [pods], verbs: [get]}
 - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [list, watch]}
 - apiGroups: [admissionregistration.k8s.io]
   resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]

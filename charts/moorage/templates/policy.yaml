@@ -32,7 +32,7 @@ spec:
         apiVersions: ["*"]
         operations: [UPDATE]
         resources: [resourceclaims]
-      {{- range (.Files.Get "frameworks.yaml" | fromYaml).suspendable }}
+      {{- range (.Files.Get "files/frameworks.yaml" | fromYaml).suspendable }}
       - apiGroups: [{{ .group }}]
         apiVersions: ["*"]
         operations: [UPDATE]
