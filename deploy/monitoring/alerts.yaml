@@ -8,6 +8,13 @@ groups:
         annotations:
           summary: Moorage cannot be scraped, so new work may not be starting.
           description: Running pods go on. Look at the process's log and at /healthz.
+      - alert: MoorageNoLeader
+        expr: max by (job, component) (moorage_leader) == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: No replica leads for {{ $labels.component }}, so it decides nothing.
+          description: The replicas' logs say why they cannot take or renew the Lease.
       - alert: MoorageWatchBehind
         expr: moorage_watch_lag_seconds > 60
         for: 5m

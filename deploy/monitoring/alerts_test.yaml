@@ -28,6 +28,22 @@ tests:
               summary: Moorage cannot be scraped, so new work may not be starting.
               description: Running pods go on. Look at the process's log and at /healthz.
 
+  - name: a takeover is borne, but not a component that nobody leads
+    interval: 1m
+    input_series:
+      - {series: 'moorage_leader{component="scheduler", instance="a"}', values: '1 0x9'}
+      - {series: 'moorage_leader{component="scheduler", instance="b"}', values: '0 0 1x8'}
+      - {series: 'moorage_leader{component="kueue", instance="c"}', values: '1x3 0x6'}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: MoorageNoLeader, exp_alerts: []}
+      - eval_time: 8m
+        alertname: MoorageNoLeader
+        exp_alerts:
+          - exp_labels: {severity: critical, component: kueue}
+            exp_annotations:
+              summary: No replica leads for kueue, so it decides nothing.
+              description: The replicas' logs say why they cannot take or renew the Lease.
+
   - name: only a watch that stays behind counts
     interval: 1m
     input_series:
