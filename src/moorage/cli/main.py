@@ -7,7 +7,7 @@ import typer
 
 from moorage.cli.errors import UsageError
 
-COMMANDS = ("up", "run", "check", "explain", "queues", "apps", "audit", "chaos", "crds")
+COMMANDS = ("up", "run", "check", "explain", "queues", "apps", "audit", "chaos", "simulate", "crds")
 
 
 def _overview() -> None:

@@ -32,7 +32,7 @@ class Layout(NamedTuple):
     # The header must have one column from each of these.
     required: Sequence[Sequence[str]]
     max_rows: int
-    # Some programs leave out the empty cells at the end of a row, but one that stops before these was cut off.
+    # Some programs leave out the empty cells at the end of a row, but one that lacks these was cut off.
     vital: Sequence[str] = ()
 
 

@@ -31,6 +31,7 @@ def pod_manifest(pod: TracePod, gang: Mapping[str, str] = {}, *, shares: bool = 
     """`gang` holds its gang's annotations."""
     known = pod.user or pod.groups
     user = {USER_INFO: json.dumps({"user": pod.user or NOBODY, "groups": pod.groups})} if known else {}
+    priority: Json = {"priority": pod.priority} if pod.priority else {}
     return manifests.pod(
         pod.name,
         namespace=pod.namespace,
@@ -41,7 +42,7 @@ def pod_manifest(pod: TracePod, gang: Mapping[str, str] = {}, *, shares: bool = 
         app=pod.application,
         annotations={**user, **gang},
         **_placement(pod),
-        **({"priority": pod.priority} if pod.priority else {}),
+        **priority,
     )
 
 

@@ -111,7 +111,8 @@ def read_pods(path: Path) -> Trace[TracePod]:
     sheet = _open(path, _PODS)
     if "gpu_milli" in sheet.titles and "gpu" not in sheet.titles:
         raise TraceError(f"{path} has gpu_milli, so its header needs this column too: num_gpu")
-    decimals, counted, dated, unscheduled = Decimals(sheet.delimiter), [], None, 0
+    decimals, counted, unscheduled = Decimals(sheet.delimiter), [], 0
+    dated: bool | None = None
     for row in sheet.rows():
         counted.append((row.line, _pod(row, decimals), row.read("count", _positive, 0)))
         unscheduled += "deletion_time" in row.cells and "scheduled_time" not in row.cells
@@ -128,7 +129,7 @@ def read_pods(path: Path) -> Trace[TracePod]:
         notes.append("The pod list has no submit column, so all pods arrive at once.")
     if unscheduled:
         notes.append(
-            f"Pods with no scheduled_time ({unscheduled:,}) run as long as from their creation to their deletion."
+            f"Pods with no scheduled_time ({unscheduled:,}) last as long as they existed in the trace."
         )
     if endless := sum(pod.duration is None for pod in pods):
         notes.append(f"Pods with no duration or deletion_time ({endless:,}) never end.")
