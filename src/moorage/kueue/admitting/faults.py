@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from moorage.kueue.jobs.documents import dig
 from moorage.model.admission import Request, Verdict
 from moorage.model.commands import Json
+from moorage.model.paths import dig
 from moorage.model.quantity import QuantityError, QuantityOverflowError, parse_quantity
 
 Faults = Iterator[str]

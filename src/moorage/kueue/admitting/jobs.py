@@ -11,7 +11,7 @@ import msgspec
 from moorage.kueue.admitting import faults, labels
 from moorage.kueue.admitting.faults import Faults
 from moorage.kueue.jobs import composing, names, pods, templates, unserved
-from moorage.kueue.jobs.documents import MALFORMED, Document, dig, with_value
+from moorage.kueue.jobs.documents import MALFORMED, Document
 from moorage.kueue.jobs.frameworks import JOB, Framework, served_frameworks
 from moorage.kueue.jobs.plans import BlockedError
 from moorage.kueue.settings import Settings
@@ -19,6 +19,7 @@ from moorage.model.admission import Request, Verdict
 from moorage.model.commands import Json
 from moorage.model.kueue import PodSet
 from moorage.model.objects import Metadata
+from moorage.model.paths import dig, with_value
 
 
 class Holding:

@@ -2,10 +2,10 @@
 
 from moorage.kueue.admitting import faults
 from moorage.kueue.admitting.faults import Faults, amount, items
-from moorage.kueue.jobs.documents import dig, with_value
 from moorage.model.admission import Request, Verdict
 from moorage.model.commands import Json
 from moorage.model.kueue import CLUSTER_QUEUE, COHORT, IN_USE, RESOURCE_FLAVOR
+from moorage.model.paths import dig, with_value
 
 # In a whole ClusterQueue, of flavors and of resources.
 _MAX_NAMES = 256

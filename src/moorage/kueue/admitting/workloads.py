@@ -5,9 +5,9 @@ from itertools import chain
 from moorage.kueue.admitting import faults
 from moorage.kueue.admitting.faults import Faults, amount, items
 from moorage.kueue.jobs import names
-from moorage.kueue.jobs.documents import dig
 from moorage.model.admission import Request, Verdict
 from moorage.model.commands import Json
+from moorage.model.paths import dig
 from moorage.model.workloads import QUOTA_RESERVED
 
 _RESERVED = "while the Workload has quota reserved"

@@ -5,7 +5,6 @@ import re
 from msgspec import to_builtins
 
 from moorage.kueue.jobs import names
-from moorage.kueue.jobs.documents import dig
 from moorage.kueue.jobs.plans import CANNOT_COMPOSE, BlockedError, Plan, Step, do
 from moorage.kueue.jobs.surroundings import Surroundings
 from moorage.kueue.jobs.templates import positive
@@ -13,6 +12,7 @@ from moorage.model.commands import Create, Json, Notify, Patch, Ref
 from moorage.model.kinds import Kind
 from moorage.model.kueue import IN_USE, WORKLOAD, PodSet, Workload
 from moorage.model.objects import Metadata
+from moorage.model.paths import dig
 from moorage.model.workloads import ADMITTED, QUOTA_RESERVED, has
 
 _PART = "[a-z0-9]([-a-z0-9]*[a-z0-9])?"

@@ -5,11 +5,12 @@ from functools import partial
 
 from msgspec import Struct
 
-from moorage.kueue.jobs.documents import Document, Path, dig, true_condition
+from moorage.kueue.jobs.documents import Document, true_condition
 from moorage.kueue.settings import Settings
 from moorage.model.commands import Json
 from moorage.model.kinds import Kind
 from moorage.model.kueue import PodTemplate
+from moorage.model.paths import Path, dig
 
 
 class Slot(Struct, frozen=True):

@@ -6,13 +6,14 @@ from msgspec import json
 from msgspec.structs import replace
 
 from moorage.kueue.jobs import composing, names, reporting, templates, unserved
-from moorage.kueue.jobs.documents import MALFORMED, Document, dig, with_value
+from moorage.kueue.jobs.documents import MALFORMED, Document
 from moorage.kueue.jobs.frameworks import JOB, RAY_SUBMITTER, Ending, Framework, Slot
 from moorage.kueue.jobs.plans import CANNOT_COMPOSE, NOT_SERVED, BlockedError, Plan, Premise, do, warning
 from moorage.kueue.jobs.surroundings import Surroundings
 from moorage.model.commands import Json, Notify, Patch, Ref
 from moorage.model.kueue import WORKLOAD, PodSet, PodTemplate, Workload
 from moorage.model.patches import difference
+from moorage.model.paths import dig, with_value
 from moorage.model.placement import MissingFlavorError, PlacementError
 from moorage.model.workloads import EVICTED, QUOTA_RESERVED, has, may_run
 

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from moorage.kueue.jobs import names
-from moorage.kueue.jobs.documents import dig
 from moorage.model.commands import Json
 from moorage.model.kueue import GROUP, PodTemplate, ResourceFlavor, Workload
+from moorage.model.paths import dig
 from moorage.model.placement import additions, placed, toleration_key
 from moorage.model.quantity import parse_thousandths
 
