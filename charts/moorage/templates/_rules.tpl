@@ -122,6 +122,7 @@
   resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
   resourceNames: [moorage]
   verbs: [get, list, watch, patch]
+- {apiGroups: [admissionregistration.k8s.io], resources: [mutatingwebhookconfigurations], resourceNames: [yunikorn-admission-controller-mutations], verbs: [list, watch]}
 {{- if .Values.kueue.enabled }}
 - {apiGroups: [kueue.x-k8s.io], resources: [localqueues], verbs: [list, watch]}
 {{- end }}
