@@ -63,6 +63,19 @@ def test_an_applications_events_tell_its_life_in_order(serve):
     assert story(site, "nobody") == ["USER_CHARGED", "USER_CREDITED"]
 
 
+def test_an_idle_scheduler_wakes_once_to_log_a_completion_on_time(serve):
+    cluster = Cluster(queue("a"), settings={"health.checkInterval": "0s"})
+    cluster.app("etl", 1)
+    cluster.run().finish("etl-0")
+    site = serve(cluster.run(29))
+    assert story(site, "etl")[-1] == "APP_COMPLETING"
+
+    cluster.run(2.1)
+
+    assert story(site, "etl")[-2:] == ["APP_COMPLETED", "APP_REMOVED"]
+    assert cluster.process.controller.next_wakeup() is None
+
+
 def test_applications_that_end_together_are_all_recorded_though_in_slices(serve, monkeypatch):
     monkeypatch.setattr(history, "_RECORDS_PER_UPDATE", 2)
     cluster, names = Cluster(queue("a")), [f"app{number}" for number in range(7)]

@@ -34,8 +34,8 @@ from moorage.scheduler.writes import Chore, Writes
 
 
 class Cycle:
-    def __init__(self, notices: list[Notify], stopwatch: Stopwatch) -> None:
-        self.books = books = Books(self._posted)
+    def __init__(self, notices: list[Notify], stopwatch: Stopwatch, signal_name: str, dry_run: bool) -> None:
+        self.books = books = Books(self._posted, dry_run)
         self.finder = finder = NodeFinder(books.nodes, books.judge)
         self.log, self.stats = EventLog(), Stats(stopwatch)
         self.history = History(books, self.log, self.stats)
@@ -49,7 +49,7 @@ class Cycle:
         self.line = line = Line(books, reservations, self._fits_somewhere)
         self.demand = Demand(books, reservations, self._retell)
         self._seating = Seating(books, finder, self.binder, notices)
-        self._signals = Signals(books, upkeep.review, notices)
+        self._signals = Signals(books, upkeep.review, notices, signal_name)
         self._recording = Recording(books, upkeep.review)
         self._reserver = Reserver(books, reservations, finder, line)
         self.preemptor = Preemptor(books, finder, reservations, line, notices)
@@ -110,7 +110,7 @@ class Cycle:
     def next_wakeup(self) -> float | None:
         if self._again:
             return 0.0
-        parts = (*self._timers, self._reserver.sweep, self.preemptor.sweep, self._claims.sweep)
+        parts = (*self._timers, self._reserver.sweep, self.preemptor.sweep, self._claims.sweep, self.history)
         times = [part.next_wakeup() for part in parts] + [self._conditions.next_wakeup(self._now)]
         times += [supply.next_wakeup() for supply in self.books.supplies]
         times += [self._seating.deadlines.first_rank()] if self._seating.deadlines else []

@@ -1,6 +1,7 @@
 """What has happened to applications, for display only. No decision reads it, and a restart forgets it."""
 
 from collections import OrderedDict, deque
+from math import ceil
 
 from moorage.model.containers import Backlog
 from moorage.scheduler.books import Books
@@ -61,7 +62,7 @@ class AppRecord:
         return self.states[-1][1]
 
     def states_at(self, now: float) -> list[tuple[float, str]]:
-        """Completion follows from time alone, so no wake-up is spent on recording it."""
+        """Completion follows from time alone, so it shows even before it has been recorded."""
         if self.state == "Completing" and now >= (end := self.states[-1][0] + COMPLETING_SECONDS):
             return [*self.states, (end, "Completed")]
         return self.states
@@ -106,6 +107,11 @@ class History:
             elif not (self.completing and self._complete(next(iter(self.completing.values())), now)):
                 return True
         return False
+
+    def next_wakeup(self) -> float | None:
+        """Applications that complete within the same second share one."""
+        first = next(iter(self.completing.values()), None)
+        return None if first is None else ceil(first.states[-1][0] + COMPLETING_SECONDS)
 
     def _complete(self, record: AppRecord, now: float) -> bool:
         """End a completing application if its time has come, and return whether it had."""
