@@ -3,8 +3,8 @@ import pytest
 from moorage.scheduler.config.queuefile import read_queue_file
 from moorage.scheduler.config.schema import Config
 from moorage.web import views
-from moorage.web.config import config_view
-from tests.scheduler.cluster import Cluster, queue, user
+from moorage.web.config import config_view, layouts
+from tests.scheduler.cluster import Cluster, queue, queue_file, user
 
 DUMP = "/debug/fullstatedump"
 
@@ -58,6 +58,15 @@ def test_a_pods_environment_and_annotations_are_not_dumped(serve, cluster):
     assert ("default/private" in text, "hunter2" in text) == (True, False)
 
 
+@pytest.mark.parametrize("padding", [0, 10_000], ids=["read in place", "read apart"])
+def test_the_queue_file_is_served_without_its_comments_and_means_the_same(serve, cluster, padding):
+    cluster.configure(text=f"# hunter2{' ' * padding}\n" + queue_file(queue("a", cpu=3)))
+    site = serve(cluster.run())
+
+    assert "hunter2" not in site.request(DUMP).text + site.request("/ws/v1/config").text
+    assert read_queue_file(site.get(DUMP)["moorage"]["queueFile"]).partition == cluster.books.config.partition
+
+
 def test_the_config_is_the_one_in_force_while_a_newer_one_is_refused(serve, cluster):
     site = serve(cluster)
     before = site.get(DUMP)
@@ -95,11 +104,12 @@ def test_a_rule_shows_its_filter_and_its_parent(serve, cluster):
     ]
 
 
-def test_every_queue_file_that_loads_can_be_shown(data):
+def test_every_queue_file_that_loads_can_be_shown_and_read_back(data):
     texts = [path.read_text(errors="replace") for path in sorted((data / "queue-configs").rglob("*.yaml"))]
     loaded = [Config(found, text=text) for text in texts if (found := read_queue_file(text).partition)]
 
     for config in loaded:
         roots = [partition["Queues"][0]["Name"].lower() for partition in config_view(config)["Partitions"]]
         assert set(roots) == {"root"}
+        assert read_queue_file(layouts(config.text).yaml).partition == config.partition
     assert len(loaded) > 10

@@ -1,6 +1,7 @@
 """The configuration in force, in the layout of YuniKorn's REST API."""
 
 import re
+from functools import lru_cache
 
 import msgspec
 import yaml
@@ -30,9 +31,11 @@ class Layouts(msgspec.Struct):
     """A queue file's partitions, ready to send."""
 
     json: msgspec.Raw
+    # A queue file with the same meaning, and no comments.
     yaml: str
 
 
+@lru_cache(maxsize=1)
 def layouts(text: str) -> Layouts:
     partitions = _partitions(text)
     return Layouts(msgspec.Raw(msgspec.json.encode(partitions)), _as_yaml({"Partitions": partitions}))

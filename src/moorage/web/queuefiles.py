@@ -9,7 +9,6 @@ from typing import Literal
 import msgspec
 from aiohttp import web
 
-from moorage.model.commands import Json
 from moorage.scheduler.books import Books
 from moorage.scheduler.config.encoding import MAX_BYTES, too_large
 from moorage.scheduler.config.schema import Config
@@ -32,17 +31,16 @@ class QueueFiles:
         self._checking, self._laying_out = asyncio.Lock(), asyncio.Lock()
         self._last: tuple[str, Layouts] | None = None
 
-    async def view(self) -> Json:
+    async def laid_out(self) -> Layouts | None:
         config = self._books.config
-        return config_view(config, (await self._layouts(config)).json if config else None)
+        return await self._layouts(config) if config else None
 
     async def in_force(self, request: web.Request) -> web.Response:
+        config, file = self._books.config, await self.laid_out()
         if request.headers.get("Accept") == "application/json":
-            response = json_reply(await self.view())
+            response = json_reply(config_view(config, file.json if file else None))
         else:
-            config = self._books.config
-            partitions = (await self._layouts(config)).yaml if config else ""
-            response = text_reply(config_yaml(config, partitions), "application/x-yaml")
+            response = text_reply(config_yaml(config, file.yaml if file else ""), "application/x-yaml")
         response.headers.add("Vary", "Accept")
         return response
 

@@ -144,8 +144,8 @@ class Rest:
 
     async def _dump(self, request: web.Request) -> web.StreamResponse:
         self._check(request)
-        config = await self._files.view()
-        return await json_stream(request, sliced_dump(self._scheduler, self._views, self._clock, config))
+        file = await self._files.laid_out()
+        return await json_stream(request, sliced_dump(self._scheduler, self._views, self._clock, file))
 
     def _records(self, request: web.Request, state: str) -> Iterator[AppRecord]:
         queue = self._find_queue(request).path if "queue" in request.match_info else None

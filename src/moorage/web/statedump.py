@@ -12,7 +12,7 @@ from moorage.scheduler.controller import Scheduler
 from moorage.scheduler.nodes import NodeFacts
 from moorage.scheduler.pods import PodFacts
 from moorage.scheduler.writes import timestamp
-from moorage.web.config import config_view, placement_rules
+from moorage.web.config import Layouts, config_view, layouts, placement_rules
 from moorage.web.history import count_history
 from moorage.web.slices import Members, at_once
 from moorage.web.usage import usage
@@ -28,17 +28,17 @@ def state_dump(scheduler: Scheduler, views: Views, now: float) -> Json:
 
 
 def sliced_dump(
-    scheduler: Scheduler, views: Views, clock: Callable[[], float], config: Json | None = None
+    scheduler: Scheduler, views: Views, clock: Callable[[], float], file: Layouts | None = None
 ) -> Members:
-    """`config` is its view, if the caller has it ready."""
-    return Members(_parts(scheduler, views, clock, config))
+    """`file` is the queue file in force, if the caller has it laid out."""
+    return Members(_parts(scheduler, views, clock, file))
 
 
 def _parts(
-    scheduler: Scheduler, views: Views, clock: Callable[[], float], config: Json | None
+    scheduler: Scheduler, views: Views, clock: Callable[[], float], file: Layouts | None
 ) -> Iterator[tuple[str, object]]:
     """Each part is read when its turn comes. The totals follow the allocations as closely as they can."""
-    books = scheduler.books
+    books, config = scheduler.books, scheduler.books.config
     yield "timestamp", int(clock() * 10**9)
     yield "partitions", [views.partition(clock())]
     yield "applications", (views.application(record, clock()) for record in views.all_records())
@@ -47,13 +47,14 @@ def _parts(
     yield "clusterInfo", [cluster_info(books, views.started)]
     yield from some(containerHistory=count_history(scheduler.timeline, "containers", clock())).items()
     yield "queues", [views.queue(books.queues.root, subtree=True, partition=PARTITION)]
-    text = books.config.text if books.config else ""
+    # Not the text as written, whose comments may hold anything.
+    text = (file or layouts(config.text)).yaml if config else ""
     usages = {"users": usage(books, "user"), "groups": usage(books, "group")}
     yield "moorage", usages | {"queueFile": text, "reservations": views.reservations()}
     yield "rmDiagnostics", {"cache": Members(_cache(scheduler))}
     level = logging.getLevelName(logging.getLogger("moorage").getEffectiveLevel())
     yield "logLevel", level.lower().replace("warning", "warn")
-    yield "config", config or config_view(books.config)
+    yield "config", config_view(config, file.json if file else None)
     yield "placementRules", [{"partition": PARTITION, "rules": placement_rules(books.queues.partition)}]
     streams = [
         {"Name": follower.host, "CreatedAt": timestamp(follower.since)}
