@@ -154,6 +154,17 @@ def test_a_start_timeout_passes_on_why_the_pod_waited():
     ]
 
 
+@pytest.mark.parametrize(
+    ("reason", "tail"), [("ImagePullBackOff", ": it says"), ("CreateContainerError", "")]
+)
+def test_a_start_timeout_quotes_no_message_that_may_hold_the_environment(reason, tail):
+    scene = Scene().app()
+    stuck = {"name": "main", "state": {"waiting": {"reason": reason, "message": "it says"}}}
+    scene.edit(scene.driver, status={"containerStatuses": [stuck]}).run(300)
+
+    assert scene.notices("DriverStartTimedOut") == [f"The driver did not start within 300 s. {reason}{tail}"]
+
+
 def test_fault_39_the_history_is_bounded_and_keeps_its_start_and_its_end():
     scene = Scene().app(tolerations={"instanceConfig": {"initExecutors": 1, "minExecutors": 1}}).report()
     for _ in range(60):

@@ -81,7 +81,10 @@ def _hindrance(driver: Json) -> str:
             return str(each.get("message", ""))
     for each in (*driver.get("initContainerStatuses", ()), *driver.get("containerStatuses", ())):
         if waiting := each.get("state", {}).get("waiting"):
-            return ": ".join(filter(None, (waiting.get("reason"), waiting.get("message"))))
+            reason = waiting.get("reason", "")
+            # Other messages come from the runtime, which may quote the environment.
+            quotable = "Image" in reason or reason == "CreateContainerConfigError"
+            return ": ".join(filter(None, (reason, quotable and waiting.get("message"))))
     return ""
 
 
