@@ -37,7 +37,7 @@ class Tuning(Struct, frozen=True, kw_only=True):
     # How long after a renewal a leader may send.
     lease_send_seconds: float = 10.0
     # A standby takes a dead leader's Lease this much early, to have caught up when it runs out.
-    lease_margin_seconds: float = 2.0
+    lease_margin_seconds: float = 3.0
     # How long a leader that stops waits for its writes, and then its Events, before it releases its Lease.
     handover_seconds: float = 1.0
     handover_flush_seconds: float = 0.2
