@@ -38,7 +38,7 @@ _OPEN = """(address) => new Promise((resolve) => {
 
 async def measure(chromium: str, stop: asyncio.Event) -> None:
     bench = large_cluster(Size())
-    runner = SimpleNamespace(counters=Counters(), ready=True, healthy=True, unwatched=[])
+    runner = SimpleNamespace(counters=Counters(), ready=True, healthy=True, unwatched=[], dry_run=False)
     app = build_app(runner, [face_of(bench.scheduler, lambda: bench.now)])
     async with serving(app, "127.0.0.1", 0) as port, async_playwright() as playwright:
         browser = await playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"])

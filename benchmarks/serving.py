@@ -154,7 +154,7 @@ def main() -> int:
     async def run(stop: asyncio.Event) -> float:
         # Built in here, so that the garbage collector sees the books as it does in the real process.
         bench = large_cluster(size)
-        runner = SimpleNamespace(counters=Counters(), ready=True, healthy=True, unwatched=[])
+        runner = SimpleNamespace(counters=Counters(), ready=True, healthy=True, unwatched=[], dry_run=False)
         app = build_app(runner, [face_of(bench.scheduler, lambda: bench.now)])
         every = calls(app, bench.scheduler.books.config.text)
         chosen = [call for call in every if any(part in call.path for part in options.route or [""])]

@@ -16,7 +16,9 @@ class Site:
 
     def __init__(self, loop, stack, cluster):
         self._loop = loop
-        self.runner = SimpleNamespace(counters=Counters(), ready=True, healthy=True, unwatched=[])
+        self.runner = SimpleNamespace(
+            counters=Counters(), ready=True, healthy=True, unwatched=[], dry_run=False
+        )
         app = build_app(self.runner, [face_of(cluster.process.controller, lambda: cluster.clock.now)])
 
         async def start():

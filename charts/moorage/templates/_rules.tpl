@@ -18,11 +18,12 @@
 
 {{/* Here and below, `create` stands alone because RBAC cannot narrow it to a name. */}}
 {{- define "moorage.rules.scheduler-config" }}
+{{- $saved := include "moorage.lease" (list . "scheduler") | trimPrefix "moorage-scheduler" | print "moorage-last-good-config" }}
 - apiGroups: [""]
   resources: [configmaps]
-  resourceNames: [yunikorn-defaults, yunikorn-configs, moorage-last-good-config]
+  resourceNames: [yunikorn-defaults, yunikorn-configs, {{ $saved }}]
   verbs: [list, watch]
-- {apiGroups: [""], resources: [configmaps], resourceNames: [moorage-last-good-config], verbs: [patch]}
+- {apiGroups: [""], resources: [configmaps], resourceNames: [{{ $saved }}], verbs: [patch]}
 - {apiGroups: [""], resources: [configmaps], verbs: [create]}
 {{- end }}
 
@@ -34,6 +35,7 @@
 
 {{- define "moorage.rules.explain" }}
 - {apiGroups: [""], resources: [pods], verbs: [list]}
+- {apiGroups: [batch], resources: [jobs], verbs: [list]}
 - apiGroups: [kueue.x-k8s.io]
   resources: [clusterqueues, cohorts, localqueues, resourceflavors, workloads]
   verbs: [list, watch]

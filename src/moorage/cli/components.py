@@ -16,6 +16,7 @@ from moorage.cli.output import printable
 from moorage.cli.switching import Switch
 from moorage.model.controller import Controller
 from moorage.model.kinds import Kind
+from moorage.model.survey import Survey
 from moorage.runtime.budget import Rate
 from moorage.runtime.client import ApiClient, ApiError
 from moorage.runtime.tuning import Backoff
@@ -41,38 +42,66 @@ class Part(NamedTuple):
 
 def scheduler_part(namespace: str, switch: Switch, ldap_dir: Path | None = None) -> Part:
     from moorage.runtime.groups.resolving import Resolving, ask_resolver
-    from moorage.scheduler.controller import SCHEDULER_NAMES, Scheduler
+    from moorage.scheduler.controller import Scheduler
+    from moorage.scheduler.names import SCHEDULER_NAMES, YUNIKORN, canary, own_name
     from moorage.web.scheduler import face_of
 
-    scheduler = Scheduler(namespace, switch.names or SCHEDULER_NAMES, stopwatch=perf_counter)
+    names = switch.names or SCHEDULER_NAMES
+    scheduler = Scheduler(namespace, names, stopwatch=perf_counter, dry_run=switch.dry_run)
     resolving = Resolving(scheduler, partial(ask_resolver, ldap_dir))
-    return Part(
-        {resolving: "yunikorn"}, face_of(scheduler), scheduler.rate, scheduler, lease="moorage-scheduler"
+    part = Part(
+        {resolving: canary(names) or YUNIKORN},
+        face_of(scheduler),
+        scheduler.rate,
+        scheduler,
+        lease=own_name("moorage-scheduler", names),
     )
+    if canary(names):
+        log.warning(
+            "serving only schedulerName %s: other schedulers' pods count against no queue here, "
+            "so each quota applies to both separately",
+            ", ".join(names),
+        )
+    if not switch.dry_run:
+        return part
+    from moorage.scheduler.survey import SchedulerSurvey
+
+    return _as_dry_run(part, SchedulerSurvey(scheduler, namespace))
 
 
 def kueue_part(settings: "Settings", switch: Switch) -> Part:
     from moorage.kueue.controller import Admission
     from moorage.kueue.jobs.controller import Jobs
+    from moorage.kueue.survey import KueueSurvey
     from moorage.web.kueue import KueueMetrics
 
     admission, jobs = Admission(settings, stopwatch=perf_counter), Jobs(settings)
     face = Face(lambda: admission.caught_up and jobs.caught_up, KueueMetrics(admission))
-    return Part(
+    part = Part(
         {admission: "kueue-admission", jobs: "kueue-job-controller"},
         face,
         admission.rate,
         lease="moorage-kueue",
     )
+    return (
+        _as_dry_run(part, KueueSurvey(settings, admission.watches + jobs.watches)) if switch.dry_run else part
+    )
 
 
 def spark_part(settings: "SparkSettings", switch: Switch) -> Part:
     from moorage.spark.controller import Operator
+    from moorage.spark.survey import SparkSurvey
     from moorage.web.spark import SparkMetrics
 
     operator = Operator(settings)
     face = Face(lambda: True, SparkMetrics(operator))
-    return Part({operator: "spark-kubernetes-operator"}, face, lambda: (0, 0), lease="moorage-spark")
+    part = Part({operator: "spark-kubernetes-operator"}, face, lambda: (0, 0), lease="moorage-spark")
+    return _as_dry_run(part, SparkSurvey(settings, operator.watches)) if switch.dry_run else part
+
+
+def _as_dry_run(part: Part, survey: Survey) -> Part:
+    """With no Lease, its metrics do not claim that it leads."""
+    return part._replace(controllers={**part.controllers, survey: survey.component}, lease="")
 
 
 def kueue_settings(file: Path | None) -> "Settings":
@@ -90,7 +119,7 @@ def kueue_settings(file: Path | None) -> "Settings":
         raise UsageError(printable(f"{file}: {error}")) from None
     for warning in warnings:
         log.warning("%s", printable(f"{file}: {warning}"))
-    return settings
+    return msgspec.structs.replace(settings, warnings=tuple(map(str, warnings)))
 
 
 async def require_api(client: ApiClient, title: str, kinds: Sequence[Kind], stop: asyncio.Event) -> None:

@@ -1,5 +1,6 @@
 """The options of `moorage run` for trying Moorage beside another scheduler."""
 
+import re
 from collections.abc import Collection
 from typing import Annotated, NamedTuple
 
@@ -12,6 +13,7 @@ SchedulerNames = Annotated[
     list[str] | None,
     typer.Option(metavar="NAME", help="Serve only pods with this schedulerName. May be repeated."),
 ]
+_LABEL = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 
 
 class Switch(NamedTuple):
@@ -23,4 +25,13 @@ class Switch(NamedTuple):
 def read_switch(dry_run: bool, names: list[str] | None, components: Collection[str]) -> Switch:
     if dry_run and "webhook" in components:
         raise UsageError("--dry-run cannot run the webhook, which changes what users submit")
+    if names and "scheduler" not in components and "webhook" not in components:
+        raise UsageError("--scheduler-name needs the component scheduler or webhook")
+    for name in names or ():
+        # It becomes part of the names of a Lease and a ConfigMap, and the reporter of Events.
+        if len(name) > 63 or not all(re.fullmatch(_LABEL, part) for part in name.split(".")):
+            raise UsageError(
+                f"--scheduler-name is {name[:80]!r}; it takes up to 63 lower-case letters, digits, dashes "
+                "and dots, with a letter or digit at each end"
+            )
     return Switch(dry_run, tuple(dict.fromkeys(names or ())))

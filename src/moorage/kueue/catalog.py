@@ -96,12 +96,7 @@ class Catalog:
             for name in queue.flavors
             if name in self.flavors and self.flavors[name].spec.topology_name
         ]
-        scope = queue.spec.admission_scope
-        if scope is not None and scope.admission_mode == "UsageBasedAdmissionFairSharing":
-            found.append("usage-based admission fair sharing, so the order is by priority and time")
-        if queue.spec.concurrent_admission_policy is not None:
-            found.append("concurrent admission, so a Workload keeps its first flavors")
-        return found
+        return found + unserved_policies(queue.spec)
 
     def _attach(self, node: Node, cohort: str, broken: dict[str, str]) -> str:
         """Hang a node under a cohort, which need not exist as an object. Say why that cannot be."""
@@ -144,6 +139,15 @@ class Catalog:
                 yield Problem(
                     "AdmissionCheckInactive", f"it references inactive AdmissionCheck(s): {rule.name}"
                 )
+
+
+def unserved_policies(spec: ClusterQueueSpec) -> list[str]:
+    found, scope = [], spec.admission_scope
+    if scope is not None and scope.admission_mode == "UsageBasedAdmissionFairSharing":
+        found.append("usage-based admission fair sharing, so the order is by priority and time")
+    if spec.concurrent_admission_policy is not None:
+        found.append("concurrent admission, so a Workload keeps its first flavors")
+    return found
 
 
 def unserved_check(check: AdmissionCheck) -> str:

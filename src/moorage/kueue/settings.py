@@ -35,3 +35,5 @@ class Settings(Struct, frozen=True):
     managed_namespaces: LabelSelector | None = None
     qps: float = 0.0
     burst: int = 0
+    # What the file asks for in vain, for a dry run to list.
+    warnings: tuple[str, ...] = ()

@@ -12,6 +12,7 @@ from typing import Protocol, runtime_checkable
 from moorage.model.commands import Notify
 from moorage.model.controller import Controller, Standby
 from moorage.model.events import Event, Synced, Watch
+from moorage.model.survey import Survey
 from moorage.runtime.budget import Budget, Rate
 from moorage.runtime.client import ApiClient
 from moorage.runtime.counters import Counters
@@ -52,7 +53,7 @@ class _Seat:
         self.election = election
         self.permit = election.may_send if election else None
         # Once it is false, it stays so.
-        self.stands_by = dry_run or election is not None
+        self.stands_by = election is not None or (dry_run and not isinstance(controller, Survey))
 
 
 class Runner:
@@ -61,7 +62,7 @@ class Runner:
     `rate` gives the current queries a second and burst; if either is 0 or less, there is no limit.
     `reporters` gives the name that a controller's Events bear, if not `moorage`.
     A controller in `elections` stands by until its election is won and its watches have caught up.
-    With a client that may only read, which makes a dry run, all stand by for good.
+    With a client that may only read, which makes a dry run, all but the surveys stand by for good.
     """
 
     def __init__(
@@ -74,6 +75,7 @@ class Runner:
     ) -> None:
         self.counters = counters = Counters()
         self.dry_run = client.read_only
+        self.surveys = [each for each in controllers if isinstance(each, Survey)]
         self._tuning = client.tuning
         self._warnings = warnings = MergedLog(self._tuning.log_window_seconds)
         self._budget = budget = Budget(self._tuning, rate)
@@ -119,6 +121,8 @@ class Runner:
 
         The loss of a Lease sets `stop`, and raises DeposedError in the end.
         """
+        if self.dry_run:
+            log.info("this is a dry run: nothing is written, and /moorage/v1/unsupported lists what is found")
         try:
             async with asyncio.TaskGroup() as group:
                 events = group.create_task(self._notifier.run(), name="events")
@@ -198,10 +202,18 @@ class Runner:
                 self._observe(seat)
 
     def _notify(self, seats: list[_Seat], notice: Notify) -> None:
-        if self.dry_run:
-            text = f"{notice.target}: {notice.reason}: {notice.message}"
-            self._warnings.warn(notice.reason, text, **about(notice.target), reason=notice.reason)
+        if self.surveys:
+            watching = (seat.controller for seat in seats if isinstance(seat.controller, Survey))
+            next(watching, self.surveys[0]).overhear(notice, time.time())
+            self._owe()
         elif seat := next((each for each in seats if each.permit is None or each.permit()), None):
+            self._tell(seat, notice)
+
+    def _tell(self, seat: _Seat, notice: Notify) -> None:
+        if self.dry_run:
+            text = f"unsupported: {notice.target}: {notice.message}"
+            log.warning("%s", text, extra=about(notice.target) | {"reason": notice.reason})
+        else:
             self._notifier.notify(seat.reporter, notice)
 
     async def _deliver(self, watch: Watch, events: list[Event]) -> None:
@@ -280,7 +292,7 @@ class Runner:
         answer = partial(self._observe, seat)
         for command in commands:
             if isinstance(command, Notify):
-                self._notifier.notify(seat.reporter, command)
+                self._tell(seat, command)
             else:
                 self._writer.send(command, answer, group, seat.permit)
         if requests:

@@ -67,9 +67,13 @@ class Changes(Struct, gc=False):
 
 
 class Books:
-    def __init__(self, posted: Callable[[str], None]) -> None:
-        """`posted` is told the key of each pod and gang whose entry has been worked out anew or removed."""
+    def __init__(self, posted: Callable[[str], None], dry_run: bool = False) -> None:
+        """`posted` is told the key of each pod and gang whose entry has been worked out anew or removed.
+
+        A dry run has no gangs, whose holds would count the other scheduler's placeholders twice.
+        """
         self._posted = posted
+        self.dry_run = dry_run
         # It is told a pod's old and new charge, and must change nothing.
         self.witness: Callable[[PodFacts, Charge | None, Charge | None], None] = lambda pod, old, new: None
         self.config: Config | None = None
@@ -82,6 +86,7 @@ class Books:
         self.queues = QueueTree(_NO_QUEUES, self.namespaces)
         self.apps = Applications(self.queues, self.namespaces)
         self.gangs = Gangs(self.tasks, self.apps, self.shapes)
+        self.gangs.enabled = not dry_run
         self.supplies = supplies_for(self.nodes)
         self.judge = Judge(self.ledger, self.nodes, self.supplies)
         self._tailor = Tailor(self.tasks, self.shapes, self.supplies)
@@ -96,7 +101,8 @@ class Books:
         old, new = self.settings, config.settings
         if (new.unique_app_ids, new.gang_scheduling) != (old.unique_app_ids, old.gang_scheduling):
             self._unjoined.extend(self.tasks)
-        self.config, self.settings, self.gangs.enabled = config, new, new.gang_scheduling
+        self.config, self.settings = config, new
+        self.gangs.enabled = new.gang_scheduling and not self.dry_run
         partition = config.partition
         if partition is not self.queues.partition:
             self.queues.configure(partition)

@@ -1,8 +1,8 @@
 """The scheduler as a controller: it reads objects into facts and lets the cycle run on them."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
-from moorage.model.commands import Command, Notify, Ref
+from moorage.model.commands import Bind, Command, Notify, Ref
 from moorage.model.effort import Effort
 from moorage.model.events import Deleted, Event, Outcome, Synced, Upserted, Watch
 from moorage.model.histogram import Stopwatch, stopped
@@ -13,14 +13,18 @@ from moorage.model.objects import DisruptionBudget, Namespace, Node, Object, Pod
 from moorage.model.quantity import QuantityError
 from moorage.scheduler.config.configmaps import CONFIGS
 from moorage.scheduler.config.namespaces import read_namespace
+from moorage.scheduler.config.saved import SAVED
 from moorage.scheduler.config.source import ConfigSource
 from moorage.scheduler.cycle import Cycle
 from moorage.scheduler.health import HealthCheck
+from moorage.scheduler.names import SCHEDULER_NAMES, own_name, signal_name
 from moorage.scheduler.nodes import NodeFacts, read_node
 from moorage.scheduler.pods import PodFacts, read_permission, read_pod
+from moorage.scheduler.rivals import Rivals
 from moorage.scheduler.timeline import Timeline
 
-SCHEDULER_NAMES = ("yunikorn", "moorage")
+__all__ = ["SCHEDULER_NAMES", "STEPS_PER_DECISION", "Scheduler"]
+
 PODS, NODES, NAMESPACES = Watch(POD), Watch(NODE), Watch(NAMESPACE)
 BUDGETS, PRIORITY_CLASSES = Watch(DISRUPTION_BUDGET), Watch(PRIORITY_CLASS)
 # A step takes some tens of microseconds.
@@ -34,16 +38,20 @@ class Scheduler:
         names: Collection[str] = SCHEDULER_NAMES,
         steps: int = STEPS_PER_DECISION,
         stopwatch: Stopwatch = stopped,
+        dry_run: bool = False,
     ) -> None:
         """`namespace` holds the ConfigMaps, and `names` are the values of `schedulerName` that we serve.
 
-        Only the latency metrics read `stopwatch`.
+        Only the latency metrics read `stopwatch`. A dry run only ever stands by.
         """
-        self._names = names
+        self.names = names
         self._steps = steps
         self._notices: list[Notify] = []
-        self.source = ConfigSource(namespace)
-        self.cycle = Cycle(self._notices, stopwatch)
+        # It is shown the notices that standing by throws away.
+        self.unsent: Callable[[list[Notify], float], None] = lambda notices, now: None
+        self.source = ConfigSource(namespace, own_name(SAVED, names))
+        self.cycle = Cycle(self._notices, stopwatch, signal_name(names), dry_run)
+        self.rivals = Rivals(self._notices)
         self.books = self.cycle.books
         self.timeline = Timeline(self.books)
         # For the state dump: each one's value, preemption policy, and whether it is the default.
@@ -76,6 +84,8 @@ class Scheduler:
                 supply.observe(event, now)
             else:
                 self.cycle.answered(event, now)
+                if isinstance(event.command, Bind):
+                    self.rivals.answered(event, now)
             return
         if event.watch.kind == CONFIG_MAP:
             self.source.observe(event, now)
@@ -97,7 +107,9 @@ class Scheduler:
         for command in self.source.decide(now, budget):
             effort.send(command)
         self._follow_config()
+        self.rivals.lead(self.books.tasks.values(), now)
         self.cycle.run(effort)
+        self.rivals.sent(effort.commands)
         rebuilt = self.books.settled and self.health.run(Effort(now, 0, self._steps))
         self._unfinished = effort.exhausted or rebuilt
         self.caught_up = self.caught_up or self.books.settled
@@ -115,6 +127,10 @@ class Scheduler:
         self._follow_config()
         unfinished = self.cycle.stand_by(Effort(now, 0, self._steps))
         self.caught_up = self.caught_up or self.books.settled
+        if self.books.dry_run and self.books.settled:
+            checking = Effort(now, 0, self._steps)
+            unfinished = self.health.run(checking) or checking.exhausted or unfinished
+        self.unsent(self._notices, now)
         self._notices.clear()
         self._record(now)
         return unfinished
@@ -181,13 +197,18 @@ class Scheduler:
             self._warn(Ref.to(watch.kind, meta), "Unreadable", [f"Set aside until it is corrected: {error}"])
 
     def _read_pod(self, pod: Pod) -> None:
-        facts = read_pod(pod, self._names, self.books.shapes)
+        facts = read_pod(pod, self.names, self.books.shapes, self.books.dry_run)
         if facts and not facts.node and not facts.condition and facts.uid not in self.books.tasks:
             self._warn(facts.ref, "Scheduling", doubts(pod.metadata) if facts.submission else [])
             self._warn(facts.ref, "GangScheduling", self._gang_doubts(facts), "TaskGroupsError")
         for supply in self.books.supplies:
             supply.follow(pod.metadata.uid, pod if facts else None)
-        self.cycle.set_pod(pod.metadata.uid, facts)
+        self._set_pod(pod.metadata.uid, facts)
+
+    def _set_pod(self, uid: str, pod: PodFacts | None) -> None:
+        if (pod is None or pod.node) and (task := self.books.tasks.get(uid)) and not task.pod.node:
+            self.rivals.left(uid, pod, self.cycle.chronicle.now)
+        self.cycle.set_pod(uid, pod)
 
     def _gang_doubts(self, pod: PodFacts) -> list[str]:
         if not self.books.settings.gang_scheduling:
@@ -209,7 +230,7 @@ class Scheduler:
         if watch.kind == POD:
             for supply in self.books.supplies:
                 supply.follow(uid, None)
-            self.cycle.set_pod(uid, None)
+            self._set_pod(uid, None)
         elif watch.kind == NODE:
             self._tell_of_node(name, uid, present=False)
             self._set_node(name, None)

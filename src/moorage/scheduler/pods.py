@@ -93,8 +93,13 @@ class PodFacts(Struct, frozen=True, gc=False):
         return ""
 
 
-def read_pod(pod: Pod, scheduler_names: Collection[str], shapes: Shapes) -> PodFacts | None:
-    """Return None for a pod that neither takes room nor waits for us."""
+def read_pod(
+    pod: Pod, scheduler_names: Collection[str], shapes: Shapes, dry_run: bool = False
+) -> PodFacts | None:
+    """Return None for a pod that neither takes room nor waits for us.
+
+    In a dry run YuniKorn is at work, and its placeholders are charged to their application like any pod.
+    """
     meta, spec = pod.metadata, pod.spec
     ours, bound = spec.scheduler_name in scheduler_names, bool(spec.node_name)
     if pod.ended and ours and not bound and (stand_in := read_stand_in(meta)) and stand_in.signal:
@@ -117,7 +122,7 @@ def read_pod(pod: Pod, scheduler_names: Collection[str], shapes: Shapes) -> PodF
     )
     if not ours:
         return PodFacts(*common)
-    if stand_in := read_stand_in(meta):
+    if (stand_in := read_stand_in(meta)) and (stand_in.signal or not dry_run):
         scheduled = pod.condition("PodScheduled")
         bound_at = _seconds(scheduled.last_transition_time) if scheduled and bound else 0
         return PodFacts(*common, stand_in, bound_at=bound_at, condition=_why_waiting(pod))

@@ -155,6 +155,9 @@ class SchedulerMetrics(Collector):
         yield from counters(f"{_PREFIX}container_allocation_attempt", "What became of pods.", ["state"], rows)
         results = [([result.value], outcomes[result]) for result in Result]
         yield from counters("moorage_binds", "Binds by result.", ["result"], results)
+        yield CounterMetricFamily(
+            "moorage_rival_binds", "Our pods that something else bound.", value=self._scheduler.rivals.count
+        )
 
     def _latencies(self) -> Iterator[Metric]:
         """Whatever their names say, YuniKorn's histograms are in seconds."""

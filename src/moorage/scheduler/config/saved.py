@@ -61,8 +61,8 @@ def _body(snapshot: Snapshot) -> Json:
 
 
 class Saver:
-    def __init__(self, namespace: str) -> None:
-        self._target = Ref(CONFIG_MAP, namespace, SAVED)
+    def __init__(self, namespace: str, name: str) -> None:
+        self._target = Ref(CONFIG_MAP, namespace, name)
         # What the ConfigMap holds or, if it exists and holds nothing usable, why.
         self.stored: Snapshot | None = None
         self.damage = ""
@@ -79,7 +79,7 @@ class Saver:
         self._heard_since_write = True
         self.stored, self.damage = None, ""
         if configmap is None:
-            self._target = Ref(CONFIG_MAP, self._target.namespace, SAVED)
+            self._target = Ref(CONFIG_MAP, self._target.namespace, self._target.name)
             return
         self._target = Ref.to(CONFIG_MAP, configmap.metadata)
         try:
@@ -98,8 +98,8 @@ class Saver:
         self._retry_at = now + backoff_seconds(self._failures)
         if self._failures == _FAILURES_BEFORE_EVENT:
             message = (
-                f"The config cannot be saved in ConfigMap {SAVED}, so a restart under a broken one "
-                f"could not return to it: {outcome.message or outcome.status or 'no answer'}"
+                f"The config cannot be saved in ConfigMap {self._target.name}, so a restart under a broken "
+                f"one could not return to it: {outcome.message or outcome.status or 'no answer'}"
             )
             self._notices.append(Notify(self._target, "ConfigNotSaved", message, warning=True))
 

@@ -32,18 +32,21 @@ _WARNINGS_TOLD = 10
 
 
 class ConfigSource:
-    def __init__(self, namespace: str) -> None:
+    def __init__(self, namespace: str, saved: str = SAVED) -> None:
+        """`saved` names the ConfigMap that keeps the last good config."""
         self._names = {
             Watch(CONFIG_MAP, namespace, field_selector=f"metadata.name={name}"): name
-            for name in (*MERGE_ORDER, SAVED)
+            for name in (*MERGE_ORDER, saved)
         }
         self.watches = tuple(self._names)
         self.synced = False
         self.config: Config | None = None
         # Why the present ConfigMaps were refused.
         self.problem = ""
+        self.warned: frozenset[Finding] = frozenset()
 
         self._namespace = namespace
+        self._saved = saved
         self._unsynced = set(self._names.values())
         self._maps: dict[str, ConfigMap] = {}
         self._changed = False
@@ -51,9 +54,8 @@ class ConfigSource:
         self._entries: dict[str, Entry] | None = None
         self._reading: Iterator[None] | None = None
         self._from_saved = False
-        self._warned: frozenset[Finding] = frozenset()
         self._loader = Loader()
-        self._saver = Saver(namespace)
+        self._saver = Saver(namespace, saved)
         # What a standby has to say of the config in force, should it take over.
         self._unsaid: list[Command] = []
 
@@ -69,8 +71,8 @@ class ConfigSource:
             self._maps[name] = event.obj
         elif name in self._maps and self._maps[name].metadata.uid == event.uid:
             del self._maps[name]
-        if name == SAVED:
-            self._saver.see(self._maps.get(SAVED))
+        if name == self._saved:
+            self._saver.see(self._maps.get(self._saved))
         self._changed = True
 
     def decide(self, now: float, budget: int) -> list[Command]:
@@ -87,7 +89,7 @@ class ConfigSource:
         if self._unsynced or not self._changed:
             return
         self.synced, self._changed, kept = True, False, self.config
-        self.config, self._entries, self._from_saved, self._warned = None, None, False, frozenset()
+        self.config, self._entries, self._from_saved, self.warned = None, None, False, frozenset()
         self._unsaid = self._reload()
         if self.config is None or _is_same(kept, self.config):
             self.config = kept
@@ -115,7 +117,8 @@ class ConfigSource:
         entries = self._merged()
         if entries == self._entries:
             if self.config is None and not self._restore():
-                return [self._notify("ConfigRestored", f"Using the config saved in ConfigMap {SAVED}.")]
+                message = f"Using the config saved in ConfigMap {self._saved}."
+                return [self._notify("ConfigRestored", message)]
             return []
         self._entries = entries
         if self.config and not self._from_saved and not self.config.settings.hot_refresh:
@@ -141,13 +144,13 @@ class ConfigSource:
             count = len(config.partition.queues)
             message = f"Loaded {count} queue{'s' * (count != 1)}, checksum {config.checksum[:12]}."
             commands.append(self._notify("ConfigLoaded", message, f"{config.settings.policy_group}.yaml"))
-        news = [warning for warning in warnings if warning not in self._warned]
+        news = [warning for warning in warnings if warning not in self.warned]
         for warning in news[:_WARNINGS_TOLD]:
             commands.append(self._notify("ConfigWarning", str(warning), warning.key, warning=True))
         if len(news) > _WARNINGS_TOLD:
             message = f"There are {len(news) - _WARNINGS_TOLD} more warnings; `moorage check` lists them all."
             commands.append(self._notify("ConfigWarning", message, news[-1].key, warning=True))
-        self.problem, self._from_saved, self._warned = "", False, frozenset(warnings)
+        self.problem, self._from_saved, self.warned = "", False, frozenset(warnings)
         return commands
 
     def _refuse(self, loaded: Loaded) -> list[Command]:
@@ -159,7 +162,7 @@ class ConfigSource:
         elif obstacle := self._restore():
             effect = f"nothing is scheduled until it is fixed ({obstacle})"
         else:
-            effect = f"the last good one, saved in ConfigMap {SAVED}, is in force"
+            effect = f"the last good one, saved in ConfigMap {self._saved}, is in force"
         message = f"The config is refused, and {effect}: {self.problem}"
         return [self._notify("ConfigRefused", message, loaded.errors[0].key, warning=True)]
 
@@ -172,7 +175,7 @@ class ConfigSource:
                 self.config, self._from_saved = loaded.config, True
                 return ""
             damage = str(loaded.errors[0])
-        return f"ConfigMap {SAVED} cannot be used: {damage}" if damage else "no earlier config is saved"
+        return f"ConfigMap {self._saved} cannot be used: {damage}" if damage else "no earlier config is saved"
 
     def _notify(self, reason: str, message: str, key: str = "", warning: bool = False) -> Notify:
         """Address the ConfigMap that holds the key or, failing that, the one that people edit."""

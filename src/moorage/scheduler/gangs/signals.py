@@ -46,11 +46,14 @@ class _Order:
 
 
 class Signals:
-    def __init__(self, books: Books, review: Callable[[str], None], notices: list[Notify]) -> None:
+    def __init__(
+        self, books: Books, review: Callable[[str], None], notices: list[Notify], scheduler_name: str
+    ) -> None:
         """`review` is told each signal pod that may no longer be needed."""
         self._books = books
         self._review = review
         self._notices = notices
+        self._scheduler_name = scheduler_name
         self.stale: Backlog[str] = Backlog()
         self._orders: dict[str, _Order] = {}
         self._app_of: dict[Name, str] = {}
@@ -98,7 +101,8 @@ class Signals:
                 gang = self._books.gangs.by_app[app]
                 group = gang.groups[gang.group_at[order.slots[name]]]
                 self._unanswered[name], order.sending = order, order.sending + 1
-                effort.send(Create(Ref(POD, *name), _manifest(gang.first, group, self._books.settings)))
+                body = _manifest(gang.first, group, self._books.settings, self._scheduler_name)
+                effort.send(Create(Ref(POD, *name), body))
             self._ready.add(app)
 
     def answered(self, outcome: Outcome, now: float) -> None:
@@ -183,7 +187,7 @@ class Signals:
             self._ready.add(app)
 
 
-def _manifest(owner: PodFacts, group: TaskGroup, settings: Settings) -> Json:
+def _manifest(owner: PodFacts, group: TaskGroup, settings: Settings, scheduler_name: str) -> Json:
     """It meets the restricted Pod Security level. Its limits keep a LimitRange from adding lower ones."""
     users = {"runAsGroup": settings.placeholder_group, "fsGroup": settings.placeholder_fs_group}
     container = {
@@ -205,7 +209,7 @@ def _manifest(owner: PodFacts, group: TaskGroup, settings: Settings) -> Json:
             ],
         },
         "spec": {
-            "schedulerName": "moorage",
+            "schedulerName": scheduler_name,
             "restartPolicy": "Never",
             "terminationGracePeriodSeconds": 0,
             "automountServiceAccountToken": False,

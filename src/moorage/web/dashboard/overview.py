@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from msgspec.structs import asdict
+
 from moorage.model.commands import Json
 from moorage.scheduler.controller import Scheduler
 from moorage.scheduler.resources import Amounts, adjust
@@ -29,6 +31,7 @@ class Overview:
         waiting = [
             pods async for taken in in_slices(map(self._applications.waiting_pods, records)) for pods in taken
         ]
+        rivals = self._scheduler.rivals
         root = books.ledger.account(books.queues.root.key)
         return {
             "capacity": dict(books.nodes.capacity),
@@ -41,6 +44,7 @@ class Overview:
             "applications": {"active": len(records), "waiting": sum(map(bool, waiting))},
             "waitingPods": sum(waiting),
             "books": self._state_of_the_books(),
+            "rival": rivals.last and {"binds": rivals.count, **asdict(rivals.last)},
         }
 
     def _survey(self, foreign: Amounts) -> Iterator[list[str]]:

@@ -12,6 +12,7 @@ from aiohttp import web
 
 from moorage.runtime.runner import Runner
 from moorage.web.replies import ReplyError, json_reply
+from moorage.web.unsupported import unsupported_route
 
 _FOLDER = Path(__file__).with_name("static")
 _INDEX = "index.html"
@@ -46,11 +47,13 @@ def site_routes(runner: Runner, ready: Callable[[], bool]) -> list[web.RouteDef]
                 "time": time.time(),
                 "ready": ready(),
                 "scheduler": any(each.canonical == OVERVIEW for each in request.app.router.resources()),
+                "dryRun": runner.dry_run,
                 "unwatched": runner.unwatched,
             }
         )
 
-    return [web.get("/", _file), web.get("/static/{name:.+}", _file), web.get("/moorage/v1/about", about)]
+    files = [web.get("/", _file), web.get("/static/{name:.+}", _file)]
+    return [*files, web.get("/moorage/v1/about", about), unsupported_route(runner)]
 
 
 async def _file(request: web.Request) -> web.Response:

@@ -101,12 +101,17 @@ _OVERVIEW = {
     "applications": record(_all(INTEGER, "active", "waiting")),
     **_all(INTEGER, "queues", "waitingPods"),
     "books": record(_BOOKS),
+    "rival": said(
+        nullable(record({"binds": INTEGER, "time": _TIME} | _all(STRING, "pod", "node"))),
+        "How many of our pods something else has bound, and the last of them",
+    ),
 }
 _ABOUT = {
     "version": STRING,
     "time": _TIME,
     "ready": said(BOOLEAN, "Whether the cluster has been read"),
     "scheduler": said(BOOLEAN, "Whether this process runs the scheduler"),
+    "dryRun": said(BOOLEAN, "Whether it only follows the cluster, and writes nothing"),
     "unwatched": said(list_of(STRING), "What cannot be read from the API server just now"),
 }
 

@@ -75,14 +75,17 @@ def _read_device(device: Device, spec: SliceSpec, reach: str | NodeSelector | No
                 values[path("attributes", name)] = kind, value
     for name, capacity in device.capacity.items():
         values[path("capacity", name)] = "quantity", capacity.value
-    special = (
+    return Unit(DeviceId(spec.driver, spec.pool.name, device.name), values, is_plain(device), reach)
+
+
+def is_plain(device: Device) -> bool:
+    return not (
         device.consumes_counters
         or device.binding_conditions
         or device.binds_to_node
         or device.allow_multiple_allocations
         or any(taint.effect != "None" for taint in device.taints)
     )
-    return Unit(DeviceId(spec.driver, spec.pool.name, device.name), values, not special, reach)
 
 
 def reaches(selector: NodeSelector | None, node: NodeFacts) -> bool:

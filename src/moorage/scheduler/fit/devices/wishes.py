@@ -40,20 +40,20 @@ class Wish(Struct, frozen=True, cache_hash=True):
 
 
 def classes_of(claim: ResourceClaim) -> Iterator[str]:
-    return (it.device_class_name for each in claim.spec.devices.requests for it in _alternatives(each))
+    return (it.device_class_name for each in claim.spec.devices.requests for it in alternatives(each))
 
 
 def read_wish(claim: ResourceClaim, classes: Mapping[str, DeviceClass]) -> Wish:
     """Raise HinderedError if no node could meet it."""
     spec, name = claim.spec.devices, claim.metadata.name
-    if features := tuple(dict.fromkeys(_unserved(claim, classes))):
+    if features := tuple(dict.fromkeys(unserved(claim, classes))):
         raise HinderedError(Unsupported(features))
     for class_name in classes_of(claim):
         if class_name not in classes:
             why = f"claim {name} needs the device class {class_name}, which does not exist"
             raise HinderedError(WaitingForDevices(why, "the class is created"))
     requests = tuple(
-        tuple(_option(claim, each, it, classes[it.device_class_name]) for it in _alternatives(each))
+        tuple(_option(claim, each, it, classes[it.device_class_name]) for it in alternatives(each))
         for each in spec.requests
     )
     if (least := sum(min(option.count or 1 for option in each) for each in requests)) > MAX_DEVICES:
@@ -77,20 +77,20 @@ def _option(claim: ResourceClaim, request: DeviceRequest, exact: ExactRequest, o
     )
 
 
-def _alternatives(request: DeviceRequest) -> tuple[ExactRequest, ...]:
+def alternatives(request: DeviceRequest) -> tuple[ExactRequest, ...]:
     return request.first_available or ((request.exactly,) if request.exactly else ())
 
 
-def _unserved(claim: ResourceClaim, classes: Mapping[str, DeviceClass]) -> Iterator[str]:
+def unserved(claim: ResourceClaim, classes: Mapping[str, DeviceClass]) -> Iterator[str]:
     for constraint in claim.spec.devices.constraints:
         if constraint.distinct_attribute:
             yield "a claim's distinctAttribute"
         elif not constraint.match_attribute:
             yield "a device constraint of an unknown kind"
     for request in claim.spec.devices.requests:
-        if not _alternatives(request):
+        if not alternatives(request):
             yield "a device request of an unknown kind"
-        for exact in _alternatives(request):
+        for exact in alternatives(request):
             if exact.tolerations:
                 yield "tolerations of device taints"
             if exact.capacity is not None:

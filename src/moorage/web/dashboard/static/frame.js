@@ -13,12 +13,13 @@ import { timeOfDay } from "./units.js";
 export function frame(state, actions) {
   const { page, route, about, shown, error } = state;
   const section = page.section ?? route.page;
+  const sections = about?.dryRun ? [...SECTIONS, { name: "unsupported", label: "Unsupported" }] : SECTIONS;
   const [tone, word] = connection(state);
   return [
     h("button.skip", { onclick: () => document.querySelector("main").focus() }, "Skip to content"),
     h("aside",
       h("a.brand", { href: link("") }, h("img", { src: "static/icon.svg", alt: "" }), "Moorage"),
-      h("nav", { "aria-label": "Sections" }, SECTIONS.map(({ name, label }) =>
+      h("nav", { "aria-label": "Sections" }, sections.map(({ name, label }) =>
         h("a", { href: link(name), "aria-current": name === section && "page" }, label))),
       about && h("p.version", `Version ${about.version}`)),
     h("main", { tabindex: "-1" },
@@ -31,6 +32,10 @@ export function frame(state, actions) {
           hasToken() && h("button", { key: "out", onclick: () => actions.signIn("") }, "Sign out"),
           h("button", { onclick: showHelp }, "Keys"))),
       h("div", { id: "alerts", role: "alert" }, alerts(state)),
+      about?.dryRun && banner("warn", "This is a dry run.", [
+        "Moorage follows what others do in the cluster, and writes nothing. ",
+        route.page !== "unsupported" && h("a", { href: link("unsupported") }, "See what it does not support"),
+      ]),
       h("div", { id: "page", class: shown && error && "stale" },
         shown ? page.view(shown.data, shown.params) : placeholder(state, actions))),
     helpDialog(),

@@ -14,9 +14,10 @@ import { overview } from "./overview.js";
 import { pods } from "./pods.js";
 import { queue, queues } from "./queues.js";
 import { spark } from "./spark.js";
+import { unsupported } from "./unsupported.js";
 
 const LISTED = { "": overview, queues, applications, nodes, users: holders, clusterqueues: clusterQueues, workloads, spark, events };
-const PAGES = new Map(Object.entries({ ...LISTED, queue, application, pods, node, explain: explained }));
+const PAGES = new Map(Object.entries({ ...LISTED, queue, application, pods, node, explain: explained, unsupported }));
 const MISSING = {
   anywhere: true,
   title: () => "Not found",

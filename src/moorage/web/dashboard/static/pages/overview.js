@@ -11,6 +11,7 @@ import { link } from "../route.js";
 import { age, count, counted, percent, resourceName, resourcesIn, span } from "../units.js";
 
 const WAITING_SHOWN = 6;
+const RIVAL_SECONDS = 900;
 const PERIODS = new Map([["10m", ["10 minutes", 600]], ["1h", ["Hour", 3600]], ["1d", ["Day", 86400]]]);
 
 export const overview = {
@@ -29,6 +30,7 @@ export const overview = {
 
   view: ({ cluster, waiting, samples }, params) => [
     cluster.books.configProblem && banner("bad", "The queue configuration was refused.", cluster.books.configProblem),
+    rivalry(cluster.rival),
     h("div.tiles", tiles(cluster)),
     card("",
       toolbar(h("h2", "Capacity and usage"), choices("period", [...PERIODS].map(([name, [label]]) => [name, label]), params)),
@@ -38,6 +40,12 @@ export const overview = {
   ],
 };
 
+function rivalry(rival) {
+  if (!rival || now() - rival.time > RIVAL_SECONDS) return null;
+  return banner("bad", "Another scheduler is binding these pods too. Stop one of the two.",
+    `It has bound ${counted(rival.binds, "pod")}, the last ${age(rival.time)} ago: ${rival.pod} to node ${rival.node}.`);
+}
+
 function tiles({ nodes, applications, waitingPods, queues, used, held, books }) {
   const tile = (label, figure, note, href) =>
     h("a.tile", { href }, h("span", label), h("strong", figure), h("span.quiet", note));
@@ -46,7 +54,7 @@ function tiles({ nodes, applications, waitingPods, queues, used, held, books }) 
     tile("Nodes", count(nodes.total), troubles.filter(Boolean).join(", ") || "none cordoned", link("nodes")),
     tile("Queues", count(queues), "counting the root", link("queues")),
     tile("Applications", count(applications.active), `${count(applications.active - applications.waiting)} fully placed`, link("applications")),
-    tile("Pods placed", count((used.pods ?? 0) - (held.pods ?? 0)), held.pods ? `and room held for ${count(held.pods)}` : "by this scheduler", link("pods")),
+    tile("Pods placed", count((used.pods ?? 0) - (held.pods ?? 0)), held.pods ? `and room held for ${count(held.pods)}` : "in the queues", link("pods")),
     tile("Pods waiting", count(waitingPods), `in ${counted(applications.waiting, "application")}`, link("pods", { show: "waiting" })),
     h("div.tile", h("span", "Books"), h("strong", { class: verdict(books)[1] }, verdict(books)[0]),
       h("span.quiet", books.lastCheck ? `checked ${age(books.lastCheck.time)} ago` : "no check has run")),
