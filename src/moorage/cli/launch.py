@@ -4,9 +4,10 @@ import asyncio
 import gc
 import logging
 import os
+import ssl
 from contextlib import AsyncExitStack
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from aiohttp import web
 
@@ -22,10 +23,27 @@ from moorage.runtime.runner import Runner
 from moorage.spark import api as spark
 from moorage.web.access.guard import Guard
 from moorage.web.explain.route import face_of
-from moorage.web.server import build_app, serving
+from moorage.web.server import Face, build_app, serving
 from moorage.web.statuses.source import Statuses
 
+if TYPE_CHECKING:
+    from moorage.web.webhook.assembly import Webhook
+    from moorage.web.webhook.lookups import Lookups
+
 log = logging.getLogger(__name__)
+
+
+class Hooked(NamedTuple):
+    """The webhook, which has a server of its own."""
+
+    webhook: "Webhook"
+    address: tuple[str, int]
+    lookups: "Lookups"
+    with_kueue: bool
+
+    def part(self) -> Part:
+        controllers = dict.fromkeys(self.webhook.controllers, "moorage-webhook")
+        return Part(controllers, Face(self.webhook.ready, self.webhook), lambda: (0, 0))
 
 
 class Launch(NamedTuple):
@@ -38,6 +56,7 @@ class Launch(NamedTuple):
     alone: bool
     dry_run: bool
     advertised: str | None
+    hooked: Hooked | None = None
 
 
 async def run(launch: Launch, stop: asyncio.Event) -> None:
@@ -60,7 +79,13 @@ async def run(launch: Launch, stop: asyncio.Event) -> None:
         leadership.forward(app, launch.access.tls.cert_file if launch.access.tls else None)
         port = await _listen(launch, app, stack)
         leadership.announce(launch.address[0], port, launch.advertised)
-        if "kueue" in parts:
+        if hooked := launch.hooked:
+            hooked.lookups.client = client
+            _, shown = await _serve(
+                hooked.webhook.app(), hooked.address, hooked.webhook.source.context, stack
+            )
+            log.info("the webhook listens on https://%s", shown)
+        if "kueue" in parts or (hooked and hooked.with_kueue):
             await require_api(client, "Kueue", kueue.KINDS, stop)
         if "spark" in parts:
             await require_api(client, "Spark", spark.KINDS, stop)
@@ -75,17 +100,24 @@ async def run(launch: Launch, stop: asyncio.Event) -> None:
 
 
 async def _listen(launch: Launch, app: web.Application, stack: AsyncExitStack) -> int:
-    """Serve until the stack closes, and return the port."""
-    host, port = launch.address
-    shown = f"[{host}]" if ":" in host else host
     tls = launch.access.tls.context if launch.access.tls else None
+    port, shown = await _serve(app, launch.address, tls, stack)
+    source = f"; the queues come from namespace {launch.namespace}" if "scheduler" in launch.parts else ""
+    log.info("serving on %s://%s%s", launch.access.scheme, shown, source)
+    if warning := launch.access.warning(launch.address[0]):
+        log.warning("%s", warning)
+    return port
+
+
+async def _serve(
+    app: web.Application, address: tuple[str, int], tls: ssl.SSLContext | None, stack: AsyncExitStack
+) -> tuple[int, str]:
+    """Serve until the stack closes. Return the port, and the address as a URL has it."""
+    host, port = address
+    shown = f"[{host}]" if ":" in host else host
     try:
         port = await stack.enter_async_context(serving(app, host, port, tls))
     except OSError as error:
         why = os.strerror(error.errno) if error.errno and error.errno > 0 else error
         raise UsageError(f"cannot listen on {shown}:{port}: {why}") from None
-    source = f"; the queues come from namespace {launch.namespace}" if "scheduler" in launch.parts else ""
-    log.info("serving on %s://%s:%d%s", launch.access.scheme, shown, port, source)
-    if warning := launch.access.warning(host):
-        log.warning("%s", warning)
-    return port
+    return port, f"{shown}:{port}"

@@ -13,6 +13,15 @@ from moorage.cli.groups import LdapDir, check_ldap_dir
 from moorage.cli.logs import Format, Level, LogFormat, LogLevel, start_logging
 from moorage.cli.options import DEFAULT_LISTEN, Kubeconfig, Listen, parse_listen
 from moorage.cli.switching import DryRun, SchedulerNames, read_switch
+from moorage.cli.webhook import (
+    WebhookCertDir,
+    WebhookKueue,
+    WebhookListen,
+    WebhookOptions,
+    WebhookService,
+    WebhookUrl,
+    read_webhook,
+)
 
 if TYPE_CHECKING:
     from moorage.spark.settings import Settings
@@ -22,6 +31,7 @@ class Component(StrEnum):
     SCHEDULER = "scheduler"
     KUEUE = "kueue"
     SPARK = "spark"
+    WEBHOOK = "webhook"
 
 
 def command(
@@ -45,6 +55,11 @@ def command(
     no_spark_kueue: Annotated[
         bool, typer.Option("--no-spark-kueue", help="Start Spark resources without asking Kueue.")
     ] = False,
+    webhook_listen: WebhookListen = None,
+    webhook_url: WebhookUrl = None,
+    webhook_service: WebhookService = None,
+    webhook_cert_dir: WebhookCertDir = None,
+    webhook_kueue: WebhookKueue = False,
     listen: Listen = DEFAULT_LISTEN,
     auth: AuthOption = Auth.NONE,
     tls_cert_file: TlsCertFile = None,
@@ -62,7 +77,7 @@ def command(
     log_format: LogFormat = Format.TEXT,
     log_level: LogLevel = Level.INFO,
 ) -> None:
-    """Run the scheduler, Kueue's admission or the Spark operator on a cluster, until SIGTERM or Ctrl-C."""
+    """Run the scheduler, Kueue's admission, the Spark operator or the webhook, until SIGTERM or Ctrl-C."""
     import logging
 
     from moorage.cli.components import Part, kueue_part, kueue_settings, scheduler_part, spark_part
@@ -77,8 +92,12 @@ def command(
     spark_flags = (spark_namespace, spark_operator_name is not None, spark_require_queue, no_spark_kueue)
     if any(spark_flags) and Component.SPARK not in components:
         raise UsageError("the options for Spark need the component spark")
-    if kueue_config is not None and Component.KUEUE not in components:
-        raise UsageError("--kueue-config needs the component kueue")
+    webhook = WebhookOptions(webhook_listen, webhook_url, webhook_service, webhook_cert_dir, webhook_kueue)
+    if webhook.given and Component.WEBHOOK not in components:
+        raise UsageError("the options for the webhook need the component webhook")
+    with_kueue = Component.KUEUE in components or webhook_kueue
+    if kueue_config is not None and not with_kueue:
+        raise UsageError("--kueue-config needs the component kueue, or --webhook-kueue")
     address = parse_listen(listen)
     if advertise_address is not None:
         check_advertised(advertise_address)
@@ -87,8 +106,8 @@ def command(
     parts: dict[str, Part] = {}
     if Component.SCHEDULER in components:
         parts[Component.SCHEDULER] = scheduler_part(namespace, switch, ldap_dir)
-    if Component.KUEUE in components:
-        settings = kueue_settings(kueue_config)
+    settings = kueue_settings(kueue_config) if with_kueue else None
+    if settings and Component.KUEUE in components:
         if parts and settings.qps:
             logging.getLogger(__name__).warning(
                 "clientConnection is passed over: the scheduler's kubernetes.qps limits the whole process"
@@ -99,6 +118,10 @@ def command(
             spark_namespace or [], spark_operator_name, not no_spark_kueue, spark_require_queue
         )
         parts[Component.SPARK] = spark_part(chosen, switch)
+    hooked = None
+    if Component.WEBHOOK in components:
+        hooked = read_webhook(webhook, namespace, switch.names, settings, Component.SPARK in components)
+        parts[Component.WEBHOOK] = hooked.part()
     launch = Launch(
         parts=parts,
         kubeconfig=kubeconfig,
@@ -108,6 +131,7 @@ def command(
         alone=no_leader_elect or dry_run,
         dry_run=dry_run,
         advertised=advertise_address,
+        hooked=hooked,
     )
     run_until_signalled(lambda stop: run(launch, stop))
 

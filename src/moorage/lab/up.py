@@ -17,9 +17,11 @@ from moorage.kueue.crds import definitions
 from moorage.lab import board, crds, demo, kueue_demo, manifests, spark_demo
 from moorage.lab.controlplane import ControlPlane, binaries
 from moorage.lab.controlplane.components import http_get, scheduler_command, start_kubelet
+from moorage.lab.controlplane.processes import free_port
 from moorage.lab.kube import Kube, KubeError
 from moorage.model.kueue import CLUSTER_QUEUE, ClusterQueue
 from moorage.spark import crds as spark_crds
+from moorage.web.webhook.registration import MUTATING, NAME, VALIDATING
 
 _TICK_SECONDS = 1
 _TICKS_PER_LINE = 5
@@ -38,8 +40,12 @@ def run(nodes: int, directory: Path | None, listen: str, url: str, with_demo: bo
 
         plural = "node" if nodes == 1 else "nodes"
         console.print(
-            f"Starting {nodes:,} simulated {plural}, the scheduler, Kueue's admission and the Spark operator"
+            f"Starting {nodes:,} simulated {plural}, the scheduler, Kueue's admission, "
+            "the Spark operator and the webhook"
         )
+        # A kept cluster would go on calling the last run's port.
+        for kind in (MUTATING, VALIDATING):
+            kube.delete_many(kind, kube.list(kind, fields=f"metadata.name={NAME}"))
         crds.install(kube, [*definitions(), *spark_crds.definitions()])
         start_kubelet(plane)
         kube.ensure(manifests.namespace(demo.SCHEDULER_NAMESPACE))
@@ -53,8 +59,11 @@ def run(nodes: int, directory: Path | None, listen: str, url: str, with_demo: bo
             demo.remove(kube)
             spark_demo.remove(kube)
             kueue_demo.remove(kube)
-        command = scheduler_command(plane, demo.SCHEDULER_NAMESPACE, listen, "kueue", "spark")
-        scheduler = plane.spawn("scheduler", command)
+        command = scheduler_command(plane, demo.SCHEDULER_NAMESPACE, listen, "kueue", "spark", "webhook")
+        hook = f"127.0.0.1:{free_port()}"
+        scheduler = plane.spawn(
+            "scheduler", [*command, "--webhook-listen", hook, "--webhook-url", f"https://{hook}"]
+        )
         plane.wait_until(scheduler, lambda: http_get(f"{url}/readyz") is not None)
 
         console.print(_welcome(plane, url, kept=directory is not None))

@@ -8,6 +8,7 @@ from msgspec import Struct
 class Requester(Struct, frozen=True):
     username: str = ""
     groups: tuple[str, ...] = ()
+    extra: dict[str, tuple[str, ...]] = {}
 
 
 class Type(Struct, frozen=True):

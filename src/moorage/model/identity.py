@@ -43,6 +43,12 @@ def generated_app_id(namespace: str, uid: str, *, unique: bool) -> str:
     return (f"{namespace[:26]}-{uid}" if unique else f"yunikorn-{namespace}-autogen")[:_MAX_GENERATED]
 
 
+def app_id_label(namespace: str, *, unique: bool) -> str:
+    """Return the generated id of a pod that has no UID yet, or nothing if it is too long for a label."""
+    label = f"{namespace[:26]}{_UNIQUE}" if unique else f"yunikorn-{namespace}-autogen"
+    return label if len(label) <= _MAX_GENERATED else ""
+
+
 def read_submission(meta: Metadata) -> Submission:
     queue = next(filter(None, _queues(meta)), "")
     return _submission(meta.namespace, queue, meta.annotations.get(USER_INFO), meta.labels.get(USER_NAME))
@@ -57,7 +63,7 @@ def doubts(meta: Metadata) -> list[str]:
         if len(given) > 1:
             found.append(f"The pod names conflicting {what} {given}; {given[0]!r} is used")
     info = meta.annotations.get(USER_INFO)
-    if info and _user_info(info) is None:
+    if info and read_user_info(info) is None:
         found.append(f'{USER_INFO} is not like {{"user": "sue", "groups": ["dev"]}}; the user is {NOBODY}')
     return found
 
@@ -73,12 +79,12 @@ def _queues(meta: Metadata) -> tuple[str | None, ...]:
 
 @lru_cache(maxsize=4096)
 def _submission(namespace: str, queue: str, info: str | None, user_label: str | None) -> Submission:
-    user, groups = (_user_info(info) or (NOBODY, ())) if info else (user_label or NOBODY, ())
+    user, groups = (read_user_info(info) or (NOBODY, ())) if info else (user_label or NOBODY, ())
     return Submission(namespace, queue, user, groups)
 
 
 @lru_cache(maxsize=4096)
-def _user_info(text: str) -> tuple[str, tuple[str, ...]] | None:
+def read_user_info(text: str) -> tuple[str, tuple[str, ...]] | None:
     try:
         fields = {key.lower(): value for key, value in json.loads(text).items()}
         user, groups = fields.get("user"), fields.get("groups") or []

@@ -23,6 +23,7 @@ from moorage.spark.blueprint import (
 from moorage.spark.driver.checks import shaped
 from moorage.spark.members import STATEFUL_SET
 from moorage.spark.settings import Settings
+from moorage.spark.submitter import with_submitter
 
 AUTOSCALER = Kind("HorizontalPodAutoscaler", "autoscaling/v2", "horizontalpodautoscalers")
 
@@ -63,6 +64,7 @@ def workers_objects(name: str) -> list[tuple[Kind, str]]:
 
 class _Builder:
     def __init__(self, cluster: SparkCluster, settings: Settings) -> None:
+        self._cluster = cluster
         self._name, self._namespace = cluster.metadata.name, cluster.metadata.namespace
         self._spec = spec = cluster.spec
         self._counts = counts = spec.cluster_tolerations.instance_config
@@ -100,7 +102,7 @@ class _Builder:
         }
         # What Kueue charges for, the scheduler should see too.
         template = self.template(role, sized=bool(placement))
-        spec["template"] = with_placement(template, placement.get(role))
+        spec["template"] = with_placement(with_submitter(template, self._cluster), placement.get(role))
         metadata = self._metadata(given.stateful_set_metadata, role)
         return Piece(STATEFUL_SET, f"{self._name}-{role}", {"metadata": metadata, "spec": spec})
 

@@ -58,6 +58,10 @@ def policy_group(entries: dict[str, Entry]) -> str:
     return read_settings(_read_extra(entries)[0]).settings.policy_group
 
 
+def setting_values(entries: dict[str, Entry]) -> dict[str, str]:
+    return _read_extra(entries)[0]
+
+
 def checksum(text: str) -> str:
     return hashlib.sha256(_CHECKSUM_ENTRY.sub("", text).encode()).hexdigest().upper()
 

@@ -22,6 +22,10 @@ def admits(filter: Filter, user: str, groups: Sequence[str]) -> bool:  # noqa: A
     return matched != filter.deny
 
 
+def matches_any(patterns: Sequence[str], name: str) -> bool:
+    return any(_matches((), pattern, name) for pattern in patterns)
+
+
 def looks_like_pattern(entry: str) -> bool:
     return not _METACHARACTERS.isdisjoint(entry)
 

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 from msgspec import Struct
 
+from moorage.model.identity import USER_INFO
 from moorage.spark import names
 from moorage.spark.api import SparkApplication
 from moorage.spark.blueprint import SpecError
@@ -65,6 +66,8 @@ def read(app: SparkApplication, attempt: int, settings: Settings) -> Application
     driver, executor = (
         read_role(app, conf, role, program.language) for role in (names.DRIVER, names.EXECUTOR)
     )
+    if user := app.metadata.annotations.get(USER_INFO):
+        _charge_to(user, conf, executor)
     counts, excluded = executors.count(app, conf), excluded_steps(conf)
     return Application(app, attempt, identifier, pod_name, conf, program, driver, executor, counts, excluded)
 
@@ -77,6 +80,17 @@ def bounded_depth() -> Iterator[None]:
         raise SpecError(
             "a pod template, Service, Ingress or route in the spec is nested too deeply"
         ) from None
+
+
+def _charge_to(user: str, conf: Conf, executor: Role) -> None:
+    """Executors that name no user are left so: the webhook gives them their driver's."""
+    reason = f"the pods are charged to the resource's {USER_INFO}"
+    driver_key, executor_key = (
+        f"{K8S}{role}.annotation.{USER_INFO}" for role in (names.DRIVER, names.EXECUTOR)
+    )
+    conf.force(driver_key, user, reason)
+    if executor_key in conf.values or USER_INFO in executor.sized["metadata"].get("annotations", {}):
+        conf.force(executor_key, user, reason)
 
 
 def _add_defaults(app: SparkApplication, conf: Conf, program: Program) -> None:

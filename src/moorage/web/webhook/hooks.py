@@ -12,6 +12,8 @@ class Resource(NamedTuple):
     # The plural, with a subresource if that is meant: `workloads/status`.
     name: str
     operations: tuple[str, ...] = ("CREATE",)
+    # A request for another version is converted to this one.
+    version: str = "*"
 
 
 class Hook(NamedTuple):
@@ -27,6 +29,7 @@ class Hook(NamedTuple):
     namespace_selector: Mapping[str, Any] | None = None
     # Named CEL expressions, all of which must hold for the API server to call.
     conditions: Mapping[str, str] | None = None
+    timeout_seconds: int = 5
 
 
 class RuleSet(Protocol):

@@ -1,0 +1,1 @@
+"""The rules of YuniKorn's admission controller, as functions of a request."""
