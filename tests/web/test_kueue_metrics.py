@@ -3,7 +3,8 @@ from math import inf
 
 from moorage.kueue.stats import Stats
 from moorage.lab import kueue_manifests as k
-from moorage.web.kueue import KueueMetrics
+from moorage.web.kueue import KueueMetrics, face_of
+from tests.jobs.scene import Scene
 from tests.kueue.cluster import Cluster
 
 
@@ -91,3 +92,16 @@ def test_each_attempt_has_a_duration_under_its_result():
         "success": 3,
         "inadmissible": 0,
     }
+
+
+def test_a_process_that_is_ready_stays_so_while_jobs_come():
+    scene = Scene()
+    jobs = scene.process.controller
+    face = face_of(borrowing().process.controller, jobs)
+    assert face.caught_up()
+
+    scene.job("next")
+    while jobs.caught_up:
+        assert scene.clock.step(scene.clock.now + 1)
+
+    assert face.caught_up()

@@ -73,10 +73,10 @@ def kueue_part(settings: "Settings", switch: Switch) -> Part:
     from moorage.kueue.controller import Admission
     from moorage.kueue.jobs.controller import Jobs
     from moorage.kueue.survey import KueueSurvey
-    from moorage.web.kueue import KueueMetrics
+    from moorage.web.kueue import face_of
 
     admission, jobs = Admission(settings, stopwatch=perf_counter), Jobs(settings)
-    face = Face(lambda: admission.caught_up and jobs.caught_up, KueueMetrics(admission))
+    face = face_of(admission, jobs)
     part = Part(
         {admission: "kueue-admission", jobs: "kueue-job-controller"},
         face,

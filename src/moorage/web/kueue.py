@@ -9,10 +9,12 @@ from prometheus_client.registry import Collector
 
 from moorage.kueue.catalog import Queue, amount_of
 from moorage.kueue.controller import Admission
+from moorage.kueue.jobs.controller import Jobs
 from moorage.kueue.ledger import Stage
 from moorage.kueue.statuses import weighted_share
 from moorage.model.histogram import Histogram
 from moorage.web.families import counters, gauges, histograms
+from moorage.web.server import Face
 
 _QUEUE = "cluster_queue"
 _SLOT = ("cohort", _QUEUE, "flavor", "resource")
@@ -33,6 +35,18 @@ _GAUGES = {
 Labels = TypeVar("Labels", bound=tuple[str, ...])
 # A gauge's name, its labels' values and its value.
 Sample = tuple[str, tuple[str, ...], float]
+
+
+def face_of(admission: Admission, jobs: Jobs) -> Face:
+    once = False
+
+    def caught_up() -> bool:
+        """`jobs` is behind for a moment at every change, which must not make the process unready."""
+        nonlocal once
+        once = once or (admission.caught_up and jobs.caught_up)
+        return once
+
+    return Face(caught_up, KueueMetrics(admission))
 
 
 class KueueMetrics(Collector):
