@@ -32,20 +32,22 @@ class Heap(Generic[T]):
         return self._live[item][0]
 
     def set(self, item: T, rank: Any) -> None:
-        before = self._live.get(item)
+        entries, live = self._entries, self._live
+        before = live.get(item)
         if before is not None and before[0] == rank:
             return
         self._serial += 1
-        entry = self._live[item] = (rank, self._serial, item)
-        if before is not None and self._entries[0] is before:
-            heapreplace(self._entries, entry)
+        entry = live[item] = (rank, self._serial, item)
+        if before is not None and entries[0] is before:
+            heapreplace(entries, entry)
         else:
-            heappush(self._entries, entry)
-        if before is not None:
+            heappush(entries, entry)
+        if len(entries) > len(live):
             self._tidy()
 
     def discard(self, item: T) -> None:
-        if self._live.pop(item, None) is not None:
+        if item in self._live:
+            del self._live[item]
             self._tidy()
 
     def first(self) -> T:

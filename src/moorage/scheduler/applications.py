@@ -108,9 +108,10 @@ class Applications:
         """Replace a pod's membership. The new one goes in first, so nothing passes through empty."""
         if new is not None:
             app = self.by_key.get(new.app) or self._open(new.app)
-            app.pods.set(pod.uid, (*pod.age, pod.uid))
-            if old is not None and (old.app, old.stamp) == (new.app, new.stamp):
-                self._count(app, pod.uid, None, new.bound - old.bound, 0)
+            app.pods.set(pod.uid, (pod.age, pod.uid))
+            if old is not None and old.app == new.app and old.stamp in (None, new.stamp):
+                gained = None if old.stamp else new.stamp
+                self._count(app, pod.uid, gained, new.bound - old.bound, 1)
                 return
             self._count(app, pod.uid, new.stamp, new.bound, 1)
         if old is not None:

@@ -6,6 +6,7 @@ is always worked out afresh by `charge`, never adjusted, so settled books equal 
 """
 
 from collections.abc import Callable, Hashable, Iterable
+from operator import attrgetter
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -35,6 +36,7 @@ from moorage.scheduler.tasks import Task
 from moorage.scheduler.waiters import Ask, Waiter
 
 _NO_QUEUES = Partition({ROOT: QueueConfig(ROOT, is_parent=True)}, ())
+_version = attrgetter("version")
 
 
 class Changes(Struct, gc=False):
@@ -142,8 +144,9 @@ class Books:
             task.flight and task.flight.preparing and _is_as_it_was(pod, task.pod)
         ):
             task.flight = None
-        self._follow_stand_in(task.pod, live=False)
-        self._follow_stand_in(pod, live=True)
+        if pod.stand_in or task.pod.stand_in:
+            self._follow_stand_in(task.pod, live=False)
+            self._follow_stand_in(pod, live=True)
         task.pod = pod
         self.touch(task)
 
@@ -220,7 +223,7 @@ class Books:
             for (family, _), fell in changed.items():
                 marks[family] = marks.get(family) or any(fell.values())
             changed.clear()
-        before, self._supplied = self._supplied, sum(each.version for each in self.supplies)
+        before, self._supplied = self._supplied, sum(map(_version, self.supplies))
         changes = Changes(
             nodes, payers, self._changed_nodes, self._changed_apps, marks, before != self._supplied
         )

@@ -39,7 +39,7 @@ class Chronicle:
         before, after = old.payer if old else None, new.payer if new else None
         if old and new and was_bound == is_bound and before == after and old.resources == new.resources:
             return
-        if after is not None:
+        if after is not None and after != before:
             self.follow_queues()
             self._history.open(after.app, self.now)
         stays = before is not None and after is not None and before.app == after.app

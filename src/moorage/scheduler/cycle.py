@@ -315,25 +315,27 @@ class Cycle:
     def _posted(self, key: str) -> None:
         """Put a pod or gang where its new entry in the books says it belongs."""
         books, self._stirred = self.books, True
-        claimed, app = key in books.asides.claims, app_of_key(key)
-        waiter = None if claimed else books.waiter(key)
-        if app:
+        claimed, task, evictions = key in books.asides.claims, books.tasks.get(key), self.preemptor.evictions
+        placed = task is not None and (task.flight or task.pod.node)
+        waiter = None if claimed or placed else books.waiter(key)
+        if task is None and (app := app_of_key(key)):
             self._gang_posted(key, app, waiter)
         else:
             self._preparer.follow(key, self._now)
             self._reserver.follow(key, waiter, None)
             self._upkeep.review(key)
             self.preemptor.census.touch(key)
-            task = books.tasks.get(key)
-            if waiter is None and task and not (task.pod.node or task.flight) and books.gangs.by_app:
+            if books.gangs.by_app and task and not (waiter or placed):
                 self._seating.members.add(key)
-        self._enlist(key, waiter)
+        if waiter or key in self.line.batch_of:
+            self._enlist(key, waiter)
         if claimed:
             self._claims.due.add(key)
-        else:
-            self.preemptor.evictions.spare_all(key)
-        for uid in self.preemptor.evictions.victims_of(key):
-            self._upkeep.review(uid)
+        if key in evictions.by_owner:
+            if not claimed:
+                evictions.spare_all(key)
+            for uid in evictions.victims_of(key):
+                self._upkeep.review(uid)
 
     def _gang_posted(self, key: str, app: str, waiter: Waiter | None) -> None:
         gang = self.books.gangs.by_app.get(app)

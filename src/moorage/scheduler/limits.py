@@ -65,10 +65,11 @@ def over_limit(
     account, maxima = ledger.account(limit.account), limit.quota.max
     for resource, needed in resources:
         if resource in maxima:
-            used, aside = account.used.get(resource, 0), (0, 0)
+            used = total = account.used.get(resource, 0)
             if wanted or reserved:
+                total += wanted.get(resource, 0) + reserved.get(resource, 0)
+            if total + needed > maxima[resource]:
                 aside = wanted.get(resource, 0), reserved.get(resource, 0)
-            if used + aside[0] + aside[1] + needed > maxima[resource]:
                 held = account.held.get(resource, 0) + account.promised.get(resource, 0)
                 return OverLimit(limit.account, resource, maxima[resource], needed, used, *aside, held)
     return None

@@ -297,8 +297,7 @@ class Line:
     def rerank_queue(self, queue: Queue) -> None:
         if self._lanes:
             self._reordered = True
-            for level in queue.lineage:
-                self._ranks.expire(level)
+            self._ranks.expire(queue.lineage)
 
     def _rerank_all_queues(self) -> None:
         self._reordered = True
@@ -319,6 +318,8 @@ class Line:
         return too_many_apps(self._books.ledger, limit, app, reserved, planned=self._planned)
 
     def _reserved(self, batch: Batch, limit: Limit) -> Amounts:
+        if not self._reservations.by_key:
+            return {}
         counted = self._books.asides.wanted if self._planned else ()
         return self._reservations.quota(limit.account, batch.standing, counted)
 
@@ -414,7 +415,7 @@ class Line:
         cohort.batches.set(
             batch, (lane.rank, -batch.ask.priority, batch.pods.first_rank(), batch.pods.first())
         )
-        self._ranks.expire(cohort)
+        self._ranks.expire((cohort,))
         if new:
             self._awake.add(cohort)
 
@@ -423,7 +424,7 @@ class Line:
         if cohort is None:
             return
         cohort.batches.discard(batch)
-        self._ranks.expire(cohort)
+        self._ranks.expire((cohort,))
         if not cohort.batches:
             self._lift(cohort)
             del self._cohorts[cohort.key]
@@ -432,8 +433,9 @@ class Line:
         # The leading number keeps ranks comparable in a dynamic queue that for a moment has children too.
         if isinstance(member, Cohort):
             return 1, member.batches.first_rank()
-        pending = self._books.ledger.account(member.key).pending
-        return 0, queue_rank(member, self._usage(member.key), pending, self._capacity)
+        account = self._books.ledger.account(member.key)
+        used = account.planned() if self._planned else account.used
+        return 0, queue_rank(member, used, account.pending, self._capacity)
 
     def _usage(self, key: AccountKey) -> Amounts:
         account = self._books.ledger.account(key)

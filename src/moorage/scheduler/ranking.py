@@ -1,6 +1,6 @@
 """Trees of heaps that mirror the queues, so that the first of many is found by walking down one path."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from typing import Generic, Protocol, TypeVar
 
 from moorage.model.containers import Heap
@@ -37,14 +37,15 @@ class Ranks(Generic[L]):
             if not known[1]:
                 del self._known[member]
 
-    def expire(self, member: L | Queue) -> None:
-        if known := self._known.pop(member, None):
-            for tree in known[1]:
-                tree.stale[member] = None
+    def expire(self, members: Iterable[L | Queue]) -> None:
+        known = self._known
+        for member in members:
+            if member in known:
+                for tree in known.pop(member)[1]:
+                    tree.stale[member] = None
 
     def expire_queues(self) -> None:
-        for member in [each for each in self._known if isinstance(each, Queue)]:
-            self.expire(member)
+        self.expire([each for each in self._known if isinstance(each, Queue)])
 
 
 class Tree(Generic[L]):
@@ -85,11 +86,12 @@ class Tree(Generic[L]):
             member = queue
 
     def first(self) -> L:
-        while self.stale:
-            member, _ = self.stale.popitem()
+        heaps, stale = self._heaps, self.stale
+        while stale:
+            member, _ = stale.popitem()
             assert member.parent is not None
-            self._heaps[member.parent].set(member, self._ranks.lend(member, self))
-        member = self._heaps[self._root].first()
+            heaps[member.parent].set(member, self._ranks.lend(member, self))
+        member = heaps[self._root].first()
         while isinstance(member, Queue):
-            member = self._heaps[member].first()
+            member = heaps[member].first()
         return member

@@ -25,14 +25,18 @@ def adjust(total: Amounts, resources: Iterable[tuple[str, int]], times: int) -> 
 
 
 def adjust_each(totals: Sequence[Amounts], resources: Resources, times: int) -> None:
-    """Like `adjust`, for the ten or so totals that one charge is part of."""
+    """Like `adjust`, for the ten or so totals that one charge is part of. None may go below zero."""
     for name, amount in resources:
         change = times * amount
-        for total in totals:
-            if name not in total:
-                if change:
+        if change > 0:
+            for total in totals:
+                try:
+                    total[name] += change
+                except KeyError:
                     total[name] = change
-            elif result := total[name] + change:
-                total[name] = result
-            else:
-                del total[name]
+        elif change:
+            for total in totals:
+                if left := total[name] + change:
+                    total[name] = left
+                else:
+                    del total[name]

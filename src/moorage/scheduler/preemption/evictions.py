@@ -49,7 +49,7 @@ class Evictions:
         self._costs = costs
         self._notices = notices
         self._cases: dict[str, _Case] = {}
-        self._by_owner: dict[str, dict[str, None]] = {}
+        self.by_owner: dict[str, dict[str, None]] = {}
         self._overdue: Heap[str] = Heap()
         self._immune: Heap[str] = Heap()
         self.count = 0
@@ -57,11 +57,11 @@ class Evictions:
     def doom(self, victim: Victim, owner: str, why: str, hear: Callable[[Victim, float], Ruling]) -> None:
         """`owner` is the key of the waiter or queue that it makes way for."""
         self._cases[victim.key] = _Case(victim, owner, f"{PREEMPTED} {why}"[:MAX_MESSAGE], hear)
-        self._by_owner.setdefault(owner, {})[victim.key] = None
+        self.by_owner.setdefault(owner, {})[victim.key] = None
         self._mark(self._books.tasks[victim.key], doomed=True)
 
     def victims_of(self, owner: str) -> list[str]:
-        return list(self._by_owner.get(owner, ()))
+        return list(self.by_owner.get(owner, ()))
 
     def spare_all(self, owner: str) -> None:
         """Spare those for whom it is not too late."""
@@ -143,9 +143,9 @@ class Evictions:
 
     def _close(self, uid: str) -> _Case:
         case = self._cases.pop(uid)
-        del self._by_owner[case.owner][uid]
-        if not self._by_owner[case.owner]:
-            del self._by_owner[case.owner]
+        del self.by_owner[case.owner][uid]
+        if not self.by_owner[case.owner]:
+            del self.by_owner[case.owner]
         return case
 
     def _mark(self, task: Task, *, doomed: bool) -> None:

@@ -98,7 +98,8 @@ class Reserver:
         """Take a change in a waiter. For a started gang, the waiter is its holds that have no node."""
         reservation = self._table.by_key.get(key)
         if waiter is None or (reservation and reservation.waiter.home.stamp != waiter.home.stamp):
-            self._table.set(key, None)
+            if reservation:
+                self._table.set(key, None)
             self._cases.pop(key, None)
             self.pressing.pop(key, None)
         if waiter is None:
