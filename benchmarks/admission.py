@@ -1,7 +1,5 @@
 """Times Kueue's admission on a real API server. Exits with 1 if a check fails, and 2 if it cannot run."""
 
-import os
-import platform
 import sys
 import time
 from collections import Counter
@@ -12,15 +10,14 @@ from benchmarks.beside_a_loop import (
     Goal,
     Result,
     bare_loop,
-    clock_of,
     cluster,
     own_clock,
-    read_options,
     report,
-    run_main,
     timed,
+    upstream_crds,
 )
-from benchmarks.drain import _peak_mib
+from benchmarks.meters import clock_of, peak_mib
+from benchmarks.program import read_options, run_main
 from moorage.kueue.crds import definitions
 from moorage.lab import crds
 from moorage.lab import kueue_manifests as make
@@ -42,10 +39,9 @@ Writes = dict[str, tuple[Json, Json]]
 
 
 def main() -> int:
-    options = read_options("admission", __doc__, "2,000 Workloads")
-    upstream = crds.read(options.crds.glob("kueue.x-k8s.io_*.yaml"))
+    options = read_options("benchmarks.admission", __doc__)
+    upstream = crds.read(upstream_crds().glob("kueue.x-k8s.io_*.yaml"))
     count = QUEUES * max(1, round(200 * options.scale))
-    print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}", flush=True)
     ours, loops = [], []
     for run in range(options.runs):
         print(f"admission: run {run + 1} of {options.runs}", file=sys.stderr)
@@ -105,9 +101,9 @@ def _admit(plane: ControlPlane, kube: Kube, count: int) -> tuple[Result, Writes]
     def counted() -> bool:
         return all(it["status"].get("admittedWorkloads") == each for it in kube.list(CLUSTER_QUEUE))
 
-    result = timed(plane, kube, Goal(WORKLOAD, count, _is_admitted), clock_of(process), release)
+    result = timed(plane, kube, Goal(WORKLOAD, count, _is_admitted), clock_of(process.pid), release)
     _wait(plane, process, "count the admissions in the ClusterQueues' statuses", counted)
-    result = result._replace(peak_mib=_peak_mib(process.pid))
+    result = result._replace(peak_mib=peak_mib(process.pid))
     process.stop()
     admitted = kube.list(WORKLOAD)
     result.violations.extend(violations(kube.list(CLUSTER_QUEUE), admitted, count))

@@ -1,10 +1,8 @@
 """What the benchmarks share that time a controller beside a bare loop of the same writes."""
 
-import argparse
 import asyncio
 import json
 import os
-import sys
 import tempfile
 import threading
 import time
@@ -17,21 +15,20 @@ from urllib.parse import urlencode
 
 import uvloop
 
-from benchmarks.__main__ import _summary
-from benchmarks.drain import Sample
+from benchmarks.meters import Sample, sample
+from benchmarks.program import table
 from moorage.lab import crds
-from moorage.lab.controlplane import ControlPlane, ControlPlaneError, Process
+from moorage.lab.controlplane import ControlPlane, ControlPlaneError
 from moorage.lab.kube import Kube, KubeError
 from moorage.model.commands import Json
 from moorage.model.kinds import Kind
-from moorage.runtime.client import ApiClient, ApiError
+from moorage.runtime.client import ApiClient
 from moorage.runtime.credentials import load_credentials
 
 T = TypeVar("T")
 
 PATIENCE_SECONDS = 300
 _IN_FLIGHT = 64
-_VIOLATIONS_SHOWN = 10
 
 
 class Result(NamedTuple):
@@ -39,7 +36,8 @@ class Result(NamedTuple):
     seconds: float
     rate: float
     cpu_ms: float
-    peak_mib: float
+    # The loop has no process of its own.
+    peak_mib: float | None
     violations: list[str]
 
 
@@ -52,21 +50,16 @@ class Goal(NamedTuple):
 
 
 def report(ours: list[Result], loops: list[Result], done: str, one: str) -> str:
-    rows = [["Writer", done, "Seconds", f"{one.title()}s/s", f"CPU ms/{one}", "Peak MiB", "Checks"]]
-    failures = []
-    for name, runs in (("Moorage", ours), ("bare loop", loops)):
-        found = [f"{name}: {violation}" for run in runs for violation in run.violations]
-        styles = {"done": ",.0f", "seconds": ".2f", "rate": ",.0f", "cpu_ms": ".2f", "peak_mib": ".0f"}
-        cells = [_summary([getattr(run, field) for run in runs], style) for field, style in styles.items()]
-        # The loop has no process of its own.
-        cells[-1] = cells[-1] if runs is ours else ""
-        rows.append([name, *cells, f"{len(found)} FAILED" if found else "passed"])
-        failures += found[:_VIOLATIONS_SHOWN]
+    columns = (
+        (done, "done", ",.0f"),
+        ("Seconds", "seconds", ".2f"),
+        (f"{one.title()}s/s", "rate", ",.0f"),
+        (f"CPU ms/{one}", "cpu_ms", ".2f"),
+        ("Peak MiB", "peak_mib", ".0f"),
+    )
     share = median(mine.rate / bare.rate for mine, bare in zip(ours, loops, strict=True))
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    rows.insert(1, ["-" * width for width in widths])
-    table = ["| " + " | ".join(map(str.ljust, row, widths)) + " |" for row in rows]
-    return "\n".join([*table, f"\nMoorage runs at {share:.0%} of the bare loop's rate.", *failures])
+    lines = table("Writer", columns, {"Moorage": ours, "bare loop": loops})
+    return "\n".join([*lines, f"\nMoorage runs at {share:.0%} of the bare loop's rate."])
 
 
 @contextmanager
@@ -108,11 +101,6 @@ def bare_loop(
             loop.run(stack.aclose())
 
 
-def clock_of(process: Process) -> int:
-    """Linux's clock for a process's CPU time, as clock_getcpuclockid(3) names it."""
-    return ~process.pid << 3 | 2
-
-
 def own_clock() -> int:
     return time.pthread_getcpuclockid(threading.get_ident())
 
@@ -121,7 +109,7 @@ def timed(plane: ControlPlane, kube: Kube, goal: Goal, clock: int, begin: Callab
     """Time from `begin` until a watch has shown the goal."""
     watcher, count = _Watcher(kube, goal, clock), goal.count
     watcher.start()
-    first = Sample(time.monotonic(), time.clock_gettime(clock))
+    first = sample(clock)
     begin()
     while watcher.is_alive() and time.monotonic() < first.seconds + PATIENCE_SECONDS:
         watcher.join(0.25)
@@ -131,7 +119,7 @@ def timed(plane: ControlPlane, kube: Kube, goal: Goal, clock: int, begin: Callab
             f"{len(watcher.done)} of {count} {goal.kind.plural} got there: {watcher.ending}"
         )
     seconds, cpu_seconds = watcher.last.seconds - first.seconds, watcher.last.cpu_seconds - first.cpu_seconds
-    return Result(count, seconds, count / seconds, 1000 * cpu_seconds / count, 0, [])
+    return Result(count, seconds, count / seconds, 1000 * cpu_seconds / count, None, [])
 
 
 class _Watcher(threading.Thread):
@@ -163,32 +151,9 @@ class _Watcher(threading.Thread):
                 if self._goal.is_reached(event["object"]):
                     self.done.add(meta["uid"])
                 if len(self.done) == self._goal.count:
-                    self.last = Sample(time.monotonic(), time.clock_gettime(self._clock))
+                    self.last = sample(self._clock)
                     return
 
 
-def read_options(name: str, description: str | None, whole: str) -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog=f"python -m benchmarks.{name}", description=description)
-    parser.add_argument("--runs", type=int, default=1, help="runs of each writer (default: 1)")
-    parser.add_argument("--scale", type=float, default=1, help=f"share of the {whole} (default: 1)")
-    # `make bench` gives every benchmark the same options, and this one ends by itself.
-    parser.add_argument("--quiet-seconds", help=argparse.SUPPRESS)
-    options = parser.parse_args()
-    if options.runs < 1:
-        parser.error("--runs must be at least 1")
-    if not 0.002 <= options.scale <= 1:
-        parser.error("--scale must be from 0.002 to 1")
-    if sys.platform != "linux":
-        parser.error("the benchmark reads CPU time and memory in ways that only Linux offers")
-    options.crds = Path(os.environ.get("MOORAGE_TEST_DATA") or "../shared/data") / "crds"
-    return options
-
-
-def run_main(main: Callable[[], int]) -> None:
-    try:
-        sys.exit(main())
-    except (ApiError, ControlPlaneError, KubeError) as error:
-        print(f"benchmarks: {error}", file=sys.stderr)
-        sys.exit(2)
-    except KeyboardInterrupt:
-        sys.exit(130)
+def upstream_crds() -> Path:
+    return Path(os.environ.get("MOORAGE_TEST_DATA") or "../shared/data") / "crds"

@@ -3,7 +3,6 @@
 import importlib.util
 import json
 import os
-import platform
 import re
 import resource
 import shutil
@@ -22,15 +21,14 @@ from benchmarks.beside_a_loop import (
     Goal,
     Result,
     bare_loop,
-    clock_of,
     cluster,
     own_clock,
-    read_options,
     report,
-    run_main,
     timed,
+    upstream_crds,
 )
-from benchmarks.drain import _peak_mib
+from benchmarks.meters import clock_of, peak_mib
+from benchmarks.program import read_options, run_main
 from moorage.kueue import crds as kueue_crds
 from moorage.lab import crds, kueue_manifests, spark_manifests
 from moorage.lab.controlplane import ControlPlane, ControlPlaneError
@@ -66,11 +64,10 @@ class Writes(NamedTuple):
 
 
 def main() -> int:
-    options = read_options("spark", __doc__, "1,000 applications")
-    upstream = crds.read(options.crds.glob("*.yaml"))
+    options = read_options("benchmarks.spark", __doc__)
+    upstream = crds.read(upstream_crds().glob("*.yaml"))
     chosen = upstream or [*kueue_crds.definitions(), *spark_crds.definitions()]
     count, failed = max(1, round(1000 * options.scale)), False
-    print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}", flush=True)
     for mode in ("unqueued", "queued"):
         manifests = [_manifest(number, mode == "queued") for number in range(count)]
         ours, loops = [], []
@@ -144,8 +141,8 @@ def _operate(plane: ControlPlane, kube: Kube, manifests: list[Json], queued: boo
 
     plane.wait_until(process, ready)
     with bare_loop(plane, submit, manifests) as begin:
-        result = timed(plane, kube, Goal(APPLICATION, count, _has_started), clock_of(process), begin)
-    result = result._replace(peak_mib=_peak_mib(process.pid))
+        result = timed(plane, kube, Goal(APPLICATION, count, _has_started), clock_of(process.pid), begin)
+    result = result._replace(peak_mib=peak_mib(process.pid))
     process.stop()
     objects = {kind: kube.list(kind, "default") for kind in _KINDS}
     result.violations.extend(violations(objects, count, queued))
