@@ -18,9 +18,9 @@ lint: $(READY)
 
 bench: $(READY)
 	$(BIN)/python -m benchmarks $(ARGS)
-	$(if $(findstring --workload,$(ARGS)),,$(BIN)/python -m benchmarks.admission $(ARGS))
-	$(if $(findstring --workload,$(ARGS)),,$(BIN)/python -m benchmarks.spark $(ARGS))
-	$(if $(ARGS),,$(BIN)/python -m benchmarks.serving)
+ifeq (,$(findstring --workload,$(ARGS)))
+	for each in steady scale admission spark; do $(BIN)/python -m benchmarks.$$each $(ARGS) || exit; done
+endif
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

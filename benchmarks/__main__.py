@@ -56,7 +56,7 @@ def report(name: str, workload: Workload, results: dict[str, list[Result]]) -> s
         lines.append(
             f"These pods bind at {rate:.0%} of the plain-pod rate, for {cpu:.2f} times the CPU a pod."
             if workload.baseline
-            else f"Against {label}, Moorage has {rate:.2f} times the pods a second and {cpu:.2f} times the CPU a pod."
+            else f"Against {label}: {rate:.2f} times the pods a second, at {cpu:.2f} times the CPU a pod."
         )
     return "\n".join([*lines, workload.note]).rstrip()
 

@@ -26,7 +26,7 @@ class Size(NamedTuple):
     applications: int = 10_000
 
     def times(self, share: float) -> "Size":
-        return Size(*(max(2, round(count * share)) for count in self))
+        return Size(*(max(4, round(count * share)) for count in self))
 
 
 def large_cluster(size: Size) -> Bench:

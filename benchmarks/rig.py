@@ -28,7 +28,7 @@ class Rig:
         self.scheduler = Scheduler("yunikorn", stopwatch=perf_counter)
         self.now = EPOCH
         self.version = 0
-        self.binds = self.writes = 0
+        self.binds = 0
         # The time spent on `events` and in `decide`, and the longest single step.
         self.seconds: Counter[str] = Counter()
         self.longest = 0.0
@@ -73,10 +73,9 @@ class Rig:
 
     def reset(self) -> None:
         self.seconds.clear()
-        self.binds = self.writes = 0
+        self.binds, self.longest = 0, 0.0
 
     def _answer(self, requests: "list[Request]") -> None:
-        self.writes += len(requests)
         outcomes = [Outcome(each, Result.SUCCEEDED, 200) for each in requests]
         with self._step("events"):
             self._observe(outcomes)
