@@ -86,6 +86,16 @@ class Tally(dict[T, int]):
         return True
 
 
+def count_in_each(tallies: Iterable[Tally[T]], value: T, step: int) -> None:
+    for tally in tallies:
+        if value not in tally:
+            tally[value] = step
+        elif total := tally[value] + step:
+            tally[value] = total
+        else:
+            del tally[value]
+
+
 class Backlog(OrderedDict[T, None]):
     """Things to look at again, oldest first. A plain dict slows down when drained from the front."""
 

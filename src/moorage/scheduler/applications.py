@@ -82,6 +82,10 @@ class _Ruling:
         self.apps: dict[str, None] = {}
 
 
+def _precedence(stamp: Stamp) -> tuple[str, str, bool, Stamp]:
+    return stamp.queue, stamp.user, not stamp.group, stamp
+
+
 class Applications:
     def __init__(self, tree: QueueTree, namespaces: dict[str, NamespaceConfig]) -> None:
         self._tree = tree
@@ -106,18 +110,24 @@ class Applications:
 
     def move(self, pod: PodFacts, old: Membership | None, new: Membership | None) -> None:
         """Replace a pod's membership. The new one goes in first, so nothing passes through empty."""
+        stays = old is not None and new is not None and old.app == new.app
         if new is not None:
             app = self.by_key.get(new.app) or self._open(new.app)
-            app.pods.set(pod.uid, (pod.age, pod.uid))
-            if old is not None and old.app == new.app and old.stamp in (None, new.stamp):
-                gained = None if old.stamp else new.stamp
-                self._count(app, pod.uid, gained, new.bound - old.bound, 1)
+            if not stays:
+                app.pods.set(pod.uid, (pod.age, pod.uid))
+            # The common case: the pod takes off or lands, and is the same in all else.
+            elif old is not None and old.submission == new.submission and old.stamp in (None, new.stamp):
+                self._count(app, None if old.stamp else new.stamp, new.bound - old.bound, 1)
                 return
-            self._count(app, pod.uid, new.stamp, new.bound, 1)
+            self._count(app, new.stamp, new.bound, 1)
+            if app.pods.first() == pod.uid:
+                self.stale.add(app.key)
         if old is not None:
             app = self.by_key[old.app]
-            self._count(app, pod.uid, old.stamp, -old.bound, -1)
-            if new is None or new.app != old.app:
+            self._count(app, old.stamp, -old.bound, -1)
+            if app.pods.first() == pod.uid:
+                self.stale.add(app.key)
+            if not stays:
                 app.pods.discard(pod.uid)
 
     def define(self, app: Application, oldest: PodFacts) -> bool:
@@ -148,16 +158,17 @@ class Applications:
         self.by_namespace.setdefault(app.namespace, {})[key] = None
         return app
 
-    def _count(self, app: Application, uid: str, stamp: Stamp | None, bound: int, step: int) -> None:
+    def _count(self, app: Application, stamp: Stamp | None, bound: int, step: int) -> None:
         """Count a stamp in or out by `step`, and add `bound` to the pods that have a node."""
         was_bound = bool(app.bound)
         app.bound += bound
-        restamped = stamp is not None and app.stamps.count(stamp, step)
-        if restamped or was_bound != bool(app.bound) or app.pods.first() == uid:
+        if stamp is not None and app.stamps.count(stamp, step):
             self.stale.add(app.key)
-        if restamped and stamp is not None:
             for path, drain_changed in self._tree.count_stamp(stamp, step):
                 self._queue_changed(path, drain_changed)
+        # Only the rules ask whether it runs.
+        elif not app.stamps and was_bound != bool(app.bound):
+            self.stale.add(app.key)
 
     def _queue_changed(self, path: str, drain_changed: bool) -> None:
         if drain_changed and (queue := self._tree.by_path.get(path)):
@@ -172,7 +183,7 @@ class Applications:
     def _by_stamp(self, app: Application, submission: Submission) -> tuple[Stamp | None, Refusal | None]:
         self._ask(app, None)
         self.groups.leave(app.key)
-        stamp = min(app.stamps, key=lambda each: (each.queue, each.user, not each.group, each))
+        stamp = min(app.stamps, key=_precedence)
         queue, partition = self._tree.by_path[stamp.queue], self._tree.partition
         if queue.draining:
             return stamp, QueueClosed(queue.path)

@@ -290,6 +290,8 @@ class Cycle:
     def _rerank(self, changes: Changes) -> None:
         stats = self.stats
         began = stats.stopwatch()
+        if changes.apps:
+            self.history.redefine(changes.apps)
         for payer, freed in changes.payers.items():
             self._payer_changed(payer, freed)
             changes.apps[payer.app] = None

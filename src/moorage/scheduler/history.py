@@ -1,6 +1,7 @@
 """What has happened to applications, for display only. No decision reads it, and a restart forgets it."""
 
 from collections import OrderedDict, deque
+from collections.abc import Iterable
 from math import ceil
 
 from moorage.model.containers import Backlog
@@ -77,9 +78,15 @@ class History:
         self.completing: OrderedDict[str, AppRecord] = OrderedDict()
         self.ended: deque[AppRecord] = deque(maxlen=_KEPT_APPLICATIONS)
         self._changed: Backlog[str] = Backlog()
+        self._redefined: set[str] = set()
 
     def touch(self, key: str) -> None:
+        """Call this when an application's totals have changed."""
         self._changed.add(key)
+
+    def redefine(self, keys: Iterable[str]) -> None:
+        """Call this as well for those that were defined anew or closed."""
+        self._redefined.update(keys)
 
     def open(self, key: str, now: float) -> None:
         """Record a newly defined application at once, so that its events come before those of its pods."""
@@ -99,11 +106,7 @@ class History:
         """Do a slice, with the books settled. Return whether all is done."""
         for _ in range(_RECORDS_PER_UPDATE):
             if self._changed:
-                key = self._changed.take()
-                if key in self._books.apps.by_key:
-                    self._describe(key, now)
-                elif key in self.live:
-                    self._close(self.live.pop(key), now)
+                self._update(self._changed.take(), now)
             elif not (self.completing and self._complete(next(iter(self.completing.values())), now)):
                 return True
         return False
@@ -112,6 +115,17 @@ class History:
         """Applications that complete within the same second share one."""
         first = next(iter(self.completing.values()), None)
         return None if first is None else ceil(first.states[-1][0] + COMPLETING_SECONDS)
+
+    def _update(self, key: str, now: float) -> None:
+        app, record = self._books.apps.by_key.get(key), self.live.get(key)
+        if app is None:
+            if record is not None:
+                self._close(self.live.pop(key), now)
+        elif record is None or key in self._redefined:
+            self._describe(key, now)
+        elif app.home is not None:
+            self._follow(record, now)
+        self._redefined.discard(key)
 
     def _complete(self, record: AppRecord, now: float) -> bool:
         """End a completing application if its time has come, and return whether it had."""
@@ -150,6 +164,11 @@ class History:
             return
         if record.state in ("New", "Rejected"):
             self._enter(record, "Accepted", now)
+        self._follow(record, now)
+
+    def _follow(self, record: AppRecord, now: float) -> None:
+        """Bring the state and the peak of an accepted application up to date."""
+        books, key = self._books, record.key
         if (gang := books.gangs.by_app.get(key)) and gang.state is State.FAILED:
             self._enter(record, "Failing", now)
             return

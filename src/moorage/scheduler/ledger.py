@@ -10,12 +10,13 @@ Invariants:
 from collections.abc import Iterator
 from enum import IntEnum
 from functools import lru_cache
+from operator import attrgetter
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from moorage.model.containers import Backlog, Tally
+from moorage.model.containers import Backlog, Tally, count_in_each
 from moorage.scheduler.marks import Mark, MarkBook, Marks
 from moorage.scheduler.resources import Amounts, Resources, adjust, adjust_each
 from moorage.scheduler.shapes import Port
@@ -152,6 +153,7 @@ class _Tab:
         self.planned = 0
 
 
+_running, _planned_apps = attrgetter("running"), attrgetter("planned_apps")
 _UNMOVABLE = Tenure.FIXED, Tenure.STUCK
 _NO_ACCOUNT = Account()
 _NO_NODE = NodeAccount()
@@ -268,11 +270,11 @@ class Ledger:
             if not charge.node:
                 adjust(self.nodeless, resources, sign)
             tab.placed += sign
-            for account in tab.accounts if tab.placed == edge else ():
-                account.running.count(payer.app, sign)
+            if tab.placed == edge:
+                count_in_each(map(_running, tab.accounts), payer.app, sign)
         tab.planned += sign
-        for account in tab.accounts if tab.planned == edge else ():
-            account.planned_apps.count(payer.app, sign)
+        if tab.planned == edge:
+            count_in_each(map(_planned_apps, tab.accounts), payer.app, sign)
 
     def _apply_to_node(self, key: str, charge: Charge, sign: int) -> None:
         node = self.nodes.get(charge.node)

@@ -42,7 +42,8 @@ class Queue:
 
     @property
     def draining(self) -> bool:
-        return any(queue.witnesses and not queue.configured for queue in self.lineage)
+        # The ancestors of a queue in the file are in it too.
+        return not self.configured and any(each.witnesses and not each.configured for each in self.lineage)
 
     def subtree(self) -> Iterator["Queue"]:
         """Yield this queue and all below it, parents first."""
@@ -59,7 +60,7 @@ class Queue:
         """Return what a priority within this queue counts for in its parent."""
         properties = self.config.properties
         shown = (0 if properties.priority_fence else priority) + properties.priority_offset
-        return max(INT32_MIN, min(INT32_MAX, shown))
+        return shown if INT32_MIN <= shown <= INT32_MAX else max(INT32_MIN, min(INT32_MAX, shown))
 
     def count_priority(self, old: int | None, new: int | None) -> None:
         """Replace one member's priority, and pass any change in ours up the tree."""
@@ -117,7 +118,7 @@ class QueueTree:
         """Count a stamp in or out. Return each path whose state changed, and whether its draining did."""
         queue = self._ensure(stamp.queue)
         witnessed = self.by_path[stamp.configured_queue].lineage
-        affected = [each for each in queue.lineage if not each.configured]
+        affected = [] if queue.configured else [each for each in queue.lineage if not each.configured]
         # The first and last witness of a removed queue decide whether everything under it drains.
         if affected and affected[-1] in witnessed and affected[-1].witnesses == (0 if step > 0 else 1):
             affected = list(affected[-1].subtree())

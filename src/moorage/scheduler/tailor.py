@@ -28,6 +28,7 @@ class Tailor:
         self._shapes = shapes
         self._supplies = supplies
         self._backlogs = [each.stale for each in supplies]
+        self._supplied = [each.pods for each in supplies]
         # By the gang's key and the group's number.
         self._groups: dict[str, _Group] = {}
         self.selections = Selections(self._subjects)
@@ -47,8 +48,9 @@ class Tailor:
 
     def fit_pod(self, task: Task) -> None:
         pod = task.pod
-        supplies = [(index, each) for index, each in enumerate(self._supplies) if pod.uid in each.pods]
-        task.hindrance = None
+        task.hindrance, supplies = None, []
+        if any(self._supplied):
+            supplies = [(index, each) for index, each in enumerate(self._supplies) if pod.uid in each.pods]
         if not (supplies or self.selections.in_force or pod.wishes or pod.shape.marks or pod.shape.ties):
             return
         marks, ties = self._of(pod)

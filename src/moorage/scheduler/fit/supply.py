@@ -7,7 +7,7 @@
 in the ledger: from the moment that the pod takes its room until the watch shows it bound, or it is abandoned.
 """
 
-from collections.abc import Container, Hashable, Iterable
+from collections.abc import Collection, Hashable, Iterable
 from typing import Any, Protocol
 
 from msgspec import Struct
@@ -47,7 +47,7 @@ class Grant(Struct, frozen=True):
 class Supply(Protocol):
     watches: tuple[Watch, ...]
     # The UIDs of the pods that have anything to do with it.
-    pods: Container[str]
+    pods: Collection[str]
     # Those for which `resolve` or `advance` may now answer otherwise. The caller drains it.
     stale: Backlog[str]
     # It moves when an object changes so that a node that was refused may now do.

@@ -1,6 +1,6 @@
 """The supply of devices: it files the objects, and says which pods each change concerns."""
 
-from collections.abc import Container, Iterable
+from collections.abc import Collection, Iterable
 
 from moorage.model.containers import Backlog
 from moorage.model.devices import (
@@ -45,7 +45,7 @@ class Devices:
         self._users = Users()
         self._flights = Flights(self._claims, self._users, self._inventory)
         self._placing = Placing(self._inventory, self._stocks, self._claims, self._flights.by_pod)
-        self.pods: Container[str] = self._users.by_uid
+        self.pods: Collection[str] = self._users.by_uid
         # By class, the claims that name it and have no allocation.
         self._askers: dict[str, dict[Key, None]] = {}
         # Pods in flight that wait for the fences of a new process.

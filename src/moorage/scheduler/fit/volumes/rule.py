@@ -1,6 +1,6 @@
 """The volume rule as a supply. It knows which pods use which claims, and so whom a change concerns."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Collection, Iterator
 
 from moorage.model.containers import Backlog
 from moorage.model.effort import Effort
@@ -33,7 +33,7 @@ class Volumes:
         self._resolver = Resolver(self._catalog, self._pledges, self._users)
         self._matcher = Matcher(self._catalog, nodes)
         self._progress = Progress(self._catalog, self._pledges)
-        self.pods: Container[str] = self._mounts
+        self.pods: Collection[str] = self._mounts
         self.stale: Backlog[str] = Backlog()
         self.version = 0
 
