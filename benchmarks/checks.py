@@ -13,12 +13,13 @@ Amounts = dict[str, int]
 
 
 def violations(
-    nodes: list[Json], pods: list[Json], queues_yaml: str | None, reservations: Sequence[Json] = ()
+    nodes: list[Json], pods: list[Json], queues_yaml: str | None, reservations: Sequence[Json] | None = ()
 ) -> list[str]:
     """Return every limit or constraint that is broken, and every pod left waiting though it fits.
 
     No object shows a reservation, so the scheduler says where they lie. Each keeps from the other pods what
-    its own pod asks for, and only if that pod waits and could run there.
+    its own pod asks for, and only if that pod waits and could run there. If they are not known, which
+    is None, any pod may wait.
     """
     labels = {node["metadata"]["name"]: node["metadata"].get("labels", {}) for node in nodes}
     taints = {node["metadata"]["name"]: node["spec"].get("taints", ()) for node in nodes}
@@ -67,6 +68,8 @@ def violations(
             held, limit = (format_amount(resource, each[resource]) for each in (amounts, limits[account]))
             found.append(f"{account} holds {held} of {resource}, over its limit of {limit}")
 
+    if reservations is None:
+        return found
     kept: dict[str, list[str]] = {}
     by_uid = {pod["metadata"].get("uid"): pod for pod in waiting}
     for reservation in reservations:

@@ -18,7 +18,7 @@ class Result:
     startup_cpu_seconds: float
     peak_mib: float
     violations: list[str]
-    reservations: int = 0
+    reservations: int | None = 0
 
 
 def drain(workload: Workload, scheduler: Scheduler, quiet_seconds: float) -> Result:
@@ -38,5 +38,5 @@ def drain(workload: Workload, scheduler: Scheduler, quiet_seconds: float) -> Res
         startup_cpu_seconds=first.cpu_seconds,
         peak_mib=peak,
         violations=found,
-        reservations=len(stage.reservations),
+        reservations=None if stage.reservations is None else len(stage.reservations),
     )

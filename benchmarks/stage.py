@@ -53,7 +53,8 @@ class Stage:
         self.clock = clock_of(self.process.pid)
         # Each bind with its watch event, which is not decoded while the clock runs.
         self.binds: list[tuple[Sample, bytes]] = []
-        self.reservations: list[Json] = []
+        # A peer may reserve room, and does not say where.
+        self.reservations: list[Json] | None = None if scheduler.has_queues else []
         self._ending = ""
         threading.Thread(target=self._watch, daemon=True).start()
 

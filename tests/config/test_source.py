@@ -181,3 +181,35 @@ def test_a_damaged_saved_config_is_not_used_and_is_replaced_later(damage):
     assert f"{SAVED} cannot be used" in run.notices[0].message
     run.put({"queues.yaml": ONE})
     assert len(run.writes) == 1
+
+
+def long_file(prefix):
+    return queue_file(*(queue(f"{prefix}{number}", max={"vcore": 1}) for number in range(1000)))
+
+
+def read_to_the_end(run):
+    for _ in range(20):
+        if run.notices:
+            return
+        assert (run.queues, run.source.next_wakeup()) == (["root.one"], 0)
+        run.take()
+
+
+def test_a_long_file_is_read_in_slices_while_the_old_one_stays_in_force():
+    run = Following(configmap({"queues.yaml": ONE}))
+
+    run.put({"queues.yaml": long_file("a")})
+    assert run.queues == ["root.one"]
+    read_to_the_end(run)
+
+    assert (len(run.queues), run.reasons) == (1000, ["ConfigLoaded"])
+
+
+def test_a_file_that_is_replaced_while_it_is_read_never_comes_into_force():
+    run = Following(configmap({"queues.yaml": ONE}))
+
+    run.put({"queues.yaml": long_file("a")})
+    run.put({"queues.yaml": long_file("b")})
+    read_to_the_end(run)
+
+    assert run.queues[0] == "root.b0"

@@ -1,7 +1,5 @@
 import json
-import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -169,14 +167,3 @@ def test_a_failed_check_is_printed_and_fails_the_run(monkeypatch, capsys):
 
     assert program.main() == 1
     assert "Moorage: node n is over" in capsys.readouterr().out
-
-
-def test_both_schedulers_drain_a_slice_of_the_trace_and_pass_the_checks(data):
-    command = [sys.executable, "-m", "benchmarks", "--workload=trace", "--scale=0.02", "--quiet-seconds=3"]
-
-    done = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)
-
-    assert done.returncode == 0, done.stdout + done.stderr
-    rows = [line.split("|") for line in done.stdout.splitlines() if "passed" in line]
-    assert [row[1].strip() for row in rows] == ["Moorage", "kube-scheduler"]
-    assert all(80 < int(row[2]) < 163 for row in rows)

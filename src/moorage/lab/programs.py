@@ -28,6 +28,7 @@ def filled_in(
 ) -> tuple[list[str], dict[str, str]]:
     """Return the command and its environment, which both tell it of the cluster and of no other."""
     values = {"kubeconfig": str(kubeconfig), "namespace": namespace, "listen": listen}
+    # Left out is what could lead it to another cluster, or its requests off this machine.
     env = {
         name: value
         for name, value in os.environ.items()

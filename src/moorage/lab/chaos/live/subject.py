@@ -1,9 +1,5 @@
 """The scheduler under test: a process that knows the proxy and no other cluster."""
 
-import os
-import re
-import shlex
-import shutil
 import socket
 import sys
 import time
@@ -18,12 +14,12 @@ from msgspec import Struct
 from moorage.lab.chaos.live.plan import NAMESPACE
 from moorage.lab.controlplane import ControlPlane, ControlPlaneError, free_port
 from moorage.lab.oracles.reported import Reported
+from moorage.lab.programs import filled_in, words_of
 from moorage.lab.rest_client import RestError, read_books
 
 SERVE_SECONDS = 60.0
 _NAME = "the scheduler"
 _MOORAGE = (sys.executable, "-P", "-m", "moorage", "run", "scheduler", "--listen", "{listen}")
-_PLACEHOLDER = re.compile(r"\{(kubeconfig|namespace|listen|port)\}")
 
 Address = tuple[str, int]
 
@@ -39,15 +35,7 @@ class Launch(Struct, frozen=True):
         """Raise ValueError, with a message for the user, for what cannot work."""
         if command is None:
             return cls()
-        try:
-            words = shlex.split(command)
-        except ValueError as error:
-            raise ValueError(f"--scheduler-command cannot be split into words: {error}") from None
-        if not words:
-            raise ValueError("--scheduler-command is empty")
-        if not shutil.which(words[0]):
-            raise ValueError(f"cannot start {_NAME}: there is no program {words[0]!r} that can be run")
-        return cls(tuple(words), None if url is None else loopback_address(url))
+        return cls(words_of(command, "--scheduler-command"), None if url is None else loopback_address(url))
 
 
 def loopback_address(url: str) -> Address:
@@ -76,10 +64,7 @@ class Subject:
         self._address = launch.address or ("127.0.0.1", free_port())
         listen = _spelled(self._address)
         self.url = f"http://{listen}"
-        values = {"kubeconfig": str(kubeconfig), "namespace": NAMESPACE, "listen": listen}
-        self._env = _environment() | {name.upper(): value for name, value in values.items()}
-        values["port"] = str(self._address[1])
-        self._command = [_PLACEHOLDER.sub(lambda match: values[match[1]], word) for word in launch.words]
+        self._command, self._env = filled_in(launch.words, kubeconfig, NAMESPACE, listen)
 
     def start(self) -> None:
         """Return once it serves its books."""
@@ -112,16 +97,6 @@ class Subject:
                     what = f"did not serve its books at {self.url} for {SERVE_SECONDS:.0f} s ({error})"
                     raise self._plane.processes[self.name].failure(what) from None
             time.sleep(0.1)
-
-
-def _environment() -> dict[str, str]:
-    """Leave out what could lead it to another cluster, or its requests off this machine."""
-    return {
-        name: value
-        for name, value in os.environ.items()
-        if not name.startswith("KUBERNETES_")
-        and name.lower() not in ("http_proxy", "https_proxy", "all_proxy")
-    }
 
 
 def _answers(address: Address) -> bool:

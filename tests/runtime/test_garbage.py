@@ -1,0 +1,47 @@
+"""Each test has a process of its own, since the collector's settings are the whole process's."""
+
+import subprocess
+import sys
+
+PRELUDE = """
+import gc, weakref
+from moorage.runtime.garbage import collect_in_short_pauses
+
+class Knot:
+    def __init__(self):
+        self.me = self
+
+kept = []
+def grow(count):
+    kept.extend([] for _ in range(count))
+"""
+
+
+def printed_by(script):
+    return subprocess.check_output([sys.executable, "-c", PRELUDE + script], text=True).split()
+
+
+def test_no_collection_walks_what_has_long_been_there():
+    script = """
+collect_in_short_pauses()
+walked = []
+gc.callbacks.append(lambda phase, _: phase == "start" and walked.append(len(gc.get_objects())))
+grow(500_000)
+print(max(walked))
+"""
+    assert int(*printed_by(script)) < 50_000
+
+
+def test_a_cycle_that_dies_old_is_collected_once_the_frozen_objects_have_grown():
+    script = """
+collect_in_short_pauses(growth=300_000)
+knot = Knot()
+watch = weakref.ref(knot)
+grow(100_000)
+del knot
+grow(100_000)
+print(watch() is None)
+grow(600_000)
+print(watch() is None)
+"""
+    assert printed_by(script) == ["False", "True"]
