@@ -1,5 +1,6 @@
 import pytest
 
+from moorage.lab import manifests
 from tests.explain.asking import finding, why, why_app
 from tests.scheduler.cluster import Cluster, queue
 
@@ -60,7 +61,7 @@ def test_an_overfull_node_must_lose_more_than_the_pod_asks():
     ("asks", "problem"),
     [
         ({"cpu": 16}, "can never offer more than 8 vcore"),
-        ({"extended": {"nvidia.com/gpu": 1}}, "can never offer more than 0 nvidia.com/gpu"),
+        ({"extended": {"nvidia.com/gpu": 1}}, "has no nvidia.com/gpu"),
     ],
 )
 def test_when_every_node_is_too_small_nobody_is_told_to_free_room(asks, problem):
@@ -70,17 +71,43 @@ def test_when_every_node_is_too_small_nobody_is_told_to_free_room(asks, problem)
     assert not any(each.startswith("Free") for each in answer.remedies)
 
 
-def test_a_rule_about_other_pods_is_named():
-    term = {"topologyKey": "kubernetes.io/hostname", "labelSelector": {"matchLabels": {"db": "yes"}}}
+def test_nobody_is_told_to_tolerate_a_dead_node_or_to_move_one_to_another_zone():
+    cluster = Cluster(queue("a"), nodes=[])
+    ailments = [{"key": "node.kubernetes.io/not-ready", "effect": it} for it in ("NoSchedule", "NoExecute")]
+    cluster.node("n1", labels={"zone": "east"}, taints=ailments)
+
+    answer = waits(cluster, nodeSelector={"zone": "west"})
+
+    assert answer.remedies[0] == "Make n1 Ready again and select zone=east instead"
+
+
+def pinned(node):
+    field = {"key": "metadata.name", "operator": "In", "values": [node]}
+    terms = {"nodeSelectorTerms": [{"matchFields": [field]}]}
+    return {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": terms}}
+
+
+def test_a_node_outside_both_the_selector_and_the_affinity_needs_both_changes():
+    answer = waits(Cluster(queue("a"), nodes=[4]), nodeSelector={"disk": "ssd"}, affinity=pinned("n2"))
+
+    assert answer.remedies[0] == "Label n1 with disk=ssd and widen the node affinity to n1"
+
+
+@pytest.mark.parametrize(
+    ("node", "remedy"),
+    [("full", "End 1 pod on full"), ("gone", "Bring back node gone, which is not in the cluster")],
+)
+def test_a_daemon_sets_pod_hears_only_of_its_own_node(node, remedy):
     cluster = Cluster(queue("a"), nodes=[4])
-    cluster.pod("db", node="n1", labels={"db": "yes"}, scheduler="other")
+    cluster.node("full", pods=1)
+    cluster.pod("squatter", node="full", scheduler="other", priority=9)
+    pod = manifests.pod("agent", queue="root.a", affinity=pinned(node))
+    pod["metadata"]["ownerReferences"] = [
+        {"kind": "DaemonSet", "name": "agent", "uid": "1", "controller": True}
+    ]
+    cluster.run().apply(pod)
 
-    answer = waits(
-        cluster, affinity={"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}
-    )
-
-    (problem,) = finding(answer, "nodes").figures["nearest"]["problems"]
-    assert "anti-affinity" in problem
+    assert why(cluster.run(), "agent").remedies == (remedy,)
 
 
 def test_a_cluster_without_nodes_says_so():
@@ -117,7 +144,7 @@ def test_a_started_gang_shows_its_holds_and_when_they_end():
 
     gang = finding(answer, "gang")
     assert gang.text == "The gang has started, and holds room for 2 more members"
-    assert gang.lines[1].endswith("1 placed, 2 not created yet, 2 with room held")
+    assert gang.lines[1].endswith("1 placed, 2 not created yet; room is held for 2")
     assert gang.lines[2] == "Holds that are still unused in 4 min 0 s are given up"
 
 

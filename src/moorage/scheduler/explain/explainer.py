@@ -178,8 +178,6 @@ class Explainer:
             if finder.fits(needs, free):
                 return Advice()
             misses = Misses(books, finder, needs, free)
-            return misses.advice(
-                finder.refusal(needs, RESERVED), lead, new_node_helps=not task.pod.required_node
-            )
+            return misses.advice(finder.refusal(needs, RESERVED), lead, task.pod.required_node)
         assert gang is not None
         return about_seats(self._cycle, gang, free, lead)

@@ -8,6 +8,10 @@ from moorage.model.explanations import Finding, Topic
 from moorage.scheduler.gangs.gang import Gang
 from moorage.scheduler.gangs.record import State, slots_of
 
+_MEMBERS = {"placed": "placed", "waiting": "waiting", "notCreated": "not created yet"}
+# These are for members that are counted above.
+_HOLDS = {"held": "room is held for", "heldWithoutNode": "a node is still sought for"}
+
 
 def about_gang(gang: Gang, now: float) -> Finding:
     unfilled = Counter(gang.group_at[slot] for slot in slots_of(gang.open) if slot not in gang.taken)
@@ -25,12 +29,10 @@ def about_gang(gang: Gang, now: float) -> Finding:
         groups.append(
             {"name": name, "minMember": group.min_member, "resource": dict(group.resources)} | counts
         )
-        words = ("placed", "waiting", "not created yet", "with room held", "whose hold has no node")
-        have = ", ".join(
-            f"{count:,} {word}" for count, word in zip(counts.values(), words, strict=True) if count
-        )
+        have = ", ".join(f"{counts[key]:,} {words}" for key, words in _MEMBERS.items() if counts[key])
+        holds = "".join(f"; {words} {counts[key]:,}" for key, words in _HOLDS.items() if counts[key])
         needs = f"{counted(group.min_member, 'member')} of {sized(group.resources)}"
-        lines.append(f"Group {name} needs {needs}: {have or 'none left'}")
+        lines.append(f"Group {name} needs {needs}: {have or 'none left'}{holds}")
     figures = {"state": gang.state.name.title(), "groups": groups, "deadline": gang.deadline}
     return Finding(Topic.GANG, _state(gang), (*lines, *_timeout(gang, now)), figures)
 
@@ -40,6 +42,8 @@ def _state(gang: Gang) -> str:
         case State.WAITING:
             total = sized(gang.needs.resources)
             return f"The gang needs room for {counted(len(gang.seats), 'member')} at once: {total}"
+        case State.STARTED if not gang.seats:
+            return "The gang has started, and every member has its room"
         case State.STARTED:
             return f"The gang has started, and holds room for {counted(len(gang.seats), 'more member')}"
         case State.COMPLETED:
@@ -50,7 +54,7 @@ def _state(gang: Gang) -> str:
 
 
 def _timeout(gang: Gang, now: float) -> list[str]:
-    if gang.state > State.STARTED:
+    if gang.state > State.STARTED or (gang.state is State.STARTED and not gang.seats):
         return []
     effect = "its waiting pods are failed" if gang.spec.hard else "its pods are placed one by one"
     if gang.deadline is None:

@@ -1,7 +1,7 @@
 """Why no node takes a pod: the count for each rule, and the nodes that come nearest."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +12,8 @@ from moorage.model.explanations import Finding, Topic
 from moorage.model.quantity import describe, format_amount
 from moorage.model.selectors import tolerated
 from moorage.scheduler.books import Books
-from moorage.scheduler.fit import taints
+from moorage.scheduler.explain.ties import Entanglements, Fault
+from moorage.scheduler.fit import node_affinity, taints
 from moorage.scheduler.fit.finder import CORDONED, PORT_IN_USE, TAINTED, UNSELECTED, NodeFinder
 from moorage.scheduler.nodes import NodeFacts, Room
 from moorage.scheduler.reasons import FOR_MEMBERS, RESERVED
@@ -20,13 +21,16 @@ from moorage.scheduler.refusals import NoNode
 from moorage.scheduler.shapes import Shape
 
 _MISSES_SHOWN = 3
-
-
-class _Fault(NamedTuple):
-    # Follows the node's name.
-    text: str
-    # Empty if nothing that is done to the node, or to the pod's rules, would do.
-    fix: str
+# Kubernetes sets these for what ails a node, and a pod that tolerated them would not run there.
+_AILMENTS = {
+    "node.kubernetes.io/not-ready": "make {} Ready again",
+    "node.kubernetes.io/unreachable": "make {} reachable again",
+    "node.kubernetes.io/network-unavailable": "repair the network of {}",
+    "node.kubernetes.io/out-of-service": "put {} back in service",
+    "node.kubernetes.io/memory-pressure": "relieve the memory pressure on {}",
+    "node.kubernetes.io/disk-pressure": "relieve the disk pressure on {}",
+    "node.kubernetes.io/pid-pressure": "relieve the PID pressure on {}",
+}
 
 
 class Misses:
@@ -39,12 +43,16 @@ class Misses:
         self._books = books
         self._shape = shape
         self._free = free
-        self._scene = books.judge.scene()
-        self._rules = [*finder.rules(shape), *books.judge.masks(shape, self._scene)]
+        self._own_rules = list(finder.rules(shape))
+        self._rules = [*self._own_rules, *books.judge.masks(shape, books.judge.scene())]
+        self._ties = Entanglements(books, shape, shape.ties) if shape.ties else None
 
-    def advice(self, refusal: NoNode, lead: str, *, new_node_helps: bool) -> Advice:
+    def advice(self, refusal: NoNode, lead: str, required_node: str = "") -> Advice:
+        """A DaemonSet's pod has a `required_node`, and no other is of any use to it."""
         nodes = self._books.nodes
-        misses = [(row, faults) for row in self._nearest() if (faults := list(self._faults(row)))]
+        only = [nodes.rows[required_node]] if required_node in nodes.rows else []
+        rows = only if required_node else self._nearest()
+        misses = [(row, faults) for row in rows if (faults := list(self._faults(row)))]
         lines = [f"{count:,} {why}" for why, count in refusal.ruled_out]
         figures: Json = {
             "nodes": refusal.nodes,
@@ -61,10 +69,15 @@ class Misses:
             lines.append(f"The nearest miss is {name}, which {listed(problems)}")
             figures["nearest"] = {"node": name, "problems": problems, "short": self._short(row)}
             remedies += self._smaller(row, len(faults))
-        if new_node_helps:
+        if required_node:
+            remedies += [f"Bring back node {required_node}, which is not in the cluster"] * (not only)
+        elif not self._for_gang and (self._ties is None or self._ties.new_node_helps):
             remedies.append(f"Add a node that the pod may use, with room for {sized(self._shape.resources)}")
         text = f"none of {counted(refusal.nodes, 'node')} fits" if refusal.nodes else "there are no nodes"
-        return Advice((Finding(Topic.NODES, sentence(lead + text), tuple(lines), figures),), tuple(remedies))
+        return Advice(
+            (Finding(Topic.NODES, sentence(lead + text), tuple(lines), figures),),
+            tuple(dict.fromkeys(remedies)),
+        )
 
     def _nearest(self) -> list[int]:
         """Return the best node for each way of missing. Lacking room is nearer than breaking a rule."""
@@ -91,21 +104,21 @@ class Misses:
         lacks = ((name, amount - self._room(self._free, name, row)) for name, amount in self._shape.resources)
         return {name: amount for name, amount in lacks if amount > 0}
 
-    def _faults(self, row: int) -> Iterator[_Fault]:
-        nodes, shape = self._books.nodes, self._shape
+    def _faults(self, row: int) -> Iterator[Fault]:
+        nodes = self._books.nodes
         node = nodes.facts[nodes.name_at(row)]
-        broken = [why for why, allowed in self._rules if not allowed.item(row)]
-        for why in broken:
-            yield from self._broken(node, why)
+        for why, allowed in self._own_rules:
+            if not allowed.item(row):
+                yield from self._broken(node, why)
         for resource, short in self._short(row).items():
             yield self._lacking(node, row, resource, short)
-        if not broken and isinstance(why_not := self._books.judge.grants(shape, node.name, self._scene), str):
-            yield _Fault(f"is one {why_not}", "")
+        if self._ties is not None:
+            yield from self._ties.faults(node, row)
 
-    def _broken(self, node: NodeFacts, why: str) -> Iterator[_Fault]:
+    def _broken(self, node: NodeFacts, why: str) -> Iterator[Fault]:
         constraints, name = self._shape.constraints, node.name
         if why == CORDONED:
-            yield _Fault("is cordoned", f"uncordon {name}")
+            yield Fault("is cordoned", f"uncordon {name}")
         elif why == TAINTED:
             for taint in node.taints:
                 shown = f"{taint.key}{f'={taint.value}' * bool(taint.value)}:{taint.effect}"
@@ -114,36 +127,47 @@ class Misses:
                 if taint.effect in taints.BARRING and not (
                     implied or tolerated(taint, constraints.tolerations)
                 ):
-                    yield _Fault(f"has the taint {shown}", f"tolerate {shown}")
+                    cure = _AILMENTS.get(taint.key, "").format(name)
+                    yield Fault(f"has the taint {shown}", cure or f"tolerate {shown}")
         elif why == UNSELECTED:
-            labels = [
-                f"{key}={value}" for key, value in constraints.node_selector if node.labels.get(key) != value
-            ]
-            for label in labels:
-                yield _Fault(f"lacks the label {label}", f"label {name} with {label}")
-            if not labels:
-                yield _Fault("is outside the pod's node affinity", f"widen the node affinity to {name}")
+            yield from self._unselected(node)
         elif why == PORT_IN_USE:
             used = self._books.ledger.node(name).ports
             for port in (port for port in self._shape.ports if any(map(port.clashes, used))):
-                yield _Fault(f"has host port {port.number} in use", f"free host port {port.number} on {name}")
-        else:
-            yield _Fault(f"is one {why}", "")
+                yield Fault(f"has host port {port.number} in use", f"free host port {port.number} on {name}")
 
-    def _lacking(self, node: NodeFacts, row: int, resource: str, short: int) -> _Fault:
+    def _unselected(self, node: NodeFacts) -> Iterator[Fault]:
+        constraints, nodes = self._shape.constraints, self._books.nodes
+        for key, value in constraints.node_selector:
+            if key not in node.labels:
+                yield Fault(f"lacks the label {key}={value}", f"label {node.name} with {key}={value}")
+            elif node.labels[key] != value:
+                # A label that is set states a fact, such as the zone, so it is the pod that must give way.
+                text = f"has {key}={node.labels[key]} where the pod selects {value}"
+                yield Fault(text, f"select {key}={node.labels[key]} instead")
+        by_affinity = node_affinity.allowed(nodes, replace(constraints, node_selector=()))
+        if not by_affinity.item(nodes.rows[node.name]):
+            yield Fault("is outside the pod's node affinity", f"widen the node affinity to {node.name}")
+
+    def _lacking(self, node: NodeFacts, row: int, resource: str, short: int) -> Fault:
         nodes, needed = self._books.nodes, dict(self._shape.resources)[resource]
         most = self._room(nodes.ceiling, resource, row)
         if most < needed:
-            return _Fault(f"can never offer more than {describe(resource, most)}", "")
+            offer = f"can never offer more than {describe(resource, most)}" if most else f"has no {resource}"
+            return Fault(offer, "")
         free = needed - short
         text = f"has {format_amount(resource, free)} of the {describe(resource, needed)} needed"
         if kept := self._room(nodes.free, resource, row) - free:
             whose = FOR_MEMBERS if self._for_gang else RESERVED
             fix = f"wait for the pods that have reserved {node.name}" * (not self._for_gang)
-            return _Fault(f"{text} ({format_amount(resource, kept)} more is {whose})", fix)
+            return Fault(f"{text} ({format_amount(resource, kept)} more is {whose})", fix)
         # An over-full node has to lose more than the pod lacks.
         over = self._books.ledger.node(node.name).used.get(resource, 0) + needed - node.capacity[resource]
-        return _Fault(text, f"free {describe(resource, over)} on {node.name}")
+        if resource == "pods":
+            return Fault(
+                f"is at its limit of {counted(most, 'pod')}", f"end {counted(over, 'pod')} on {node.name}"
+            )
+        return Fault(text, f"free {describe(resource, over)} on {node.name}")
 
     def _smaller(self, row: int, faults: int) -> list[str]:
         short = self._short(row)

@@ -43,6 +43,8 @@ def remedies_for(refusal: Refusal | None) -> tuple[str, ...]:
             return ("Submit the application again, with a longer timeout or in the style Soft",)
         case Unsupported():
             return ("Remove that constraint, or give the pod to another scheduler",)
+        case AwaitingVolume(claim=claim, problem="does not exist"):
+            return (f"Create volume claim {claim} in the pod's namespace, or name one that exists",)
         case AwaitingVolume(claim=claim):
             return (f"See to volume claim {claim}; its own Events may say more",)
         case WaitingForDevices(until=until):

@@ -13,7 +13,7 @@ from moorage.scheduler.preemption.trial import Trial
 from moorage.scheduler.refusals import holder
 from moorage.scheduler.waiters import Claim, Waiter
 
-# A forecast is made in one go, so it gets a part of the steps that one `decide` has.
+# A forecast is made in one go, so it gets no more steps than one `decide` has.
 _STEPS = 1000
 
 

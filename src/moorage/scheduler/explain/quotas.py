@@ -41,12 +41,12 @@ def _finding(books: Books, refusal: QuotaRefusal) -> Finding:
         figures = {"resource": "applications", "needed": 1, "used": refusal.running}
     users, others, rest = _users(books, refusal.account, resource)
     lines = [
-        f"{describe(resource, each['amount'])}: application {each['namespace']}/{each['application']}"
+        f"{_share(resource, each['amount'])}: application {each['namespace']}/{each['application']}"
         f" of user {each['user']}" + f", in {each['queue']}" * (each["queue"] != refusal.account.queue)
         for each in users
     ]
     if others:
-        lines.append(f"{describe(resource, rest)}: {counted(others, 'other application')}")
+        lines.append(f"{_share(resource, rest)}: {counted(others, 'other application')}")
     figures |= {"limit": refusal.limit, "wanted": refusal.wanted, "reserved": refusal.reserved}
     return Finding(
         Topic.LIMIT, refusal.message(), tuple(lines), refusal.account._asdict() | figures | {"usedBy": users}
@@ -86,8 +86,12 @@ def _excess(refusal: QuotaRefusal) -> int:
 
 def _amount(refusal: QuotaRefusal, amount: int) -> str:
     if isinstance(refusal, OverLimit):
-        return describe(refusal.resource, amount)
+        return _share(refusal.resource, amount)
     return counted(amount, "running application")
+
+
+def _share(resource: str, amount: int) -> str:
+    return counted(amount, "pod") if resource == "pods" else describe(resource, amount)
 
 
 def _holder(refusal: QuotaRefusal) -> str:

@@ -23,7 +23,7 @@ def about_seats(cycle: Cycle, gang: Gang, free: Room, lead: str) -> Advice:
     refusal = cycle.reasons.no_nodes(gang, plan)
     left = _without_plan(cycle, gang, plan, free) if waiting else free
     misses = Misses(cycle.books, cycle.finder, unseated[0].shape, left, for_gang=True)
-    (finding,), for_one = misses.advice(refusal.nodes, lead, new_node_helps=False)
+    (finding,), for_one = misses.advice(refusal.nodes, lead)
     lacking = Counter((gang.group_at[seat.slot], seat.shape.resources) for seat in unseated)
     members = listed(f"{counted(count, 'member')} of {sized(size)}" for (_, size), count in lacking.items())
     groups = Counter(gang.group_at[seat.slot] for seat in unseated)
