@@ -1,6 +1,6 @@
 """A simulation's report as one HTML file, with no script and nothing to fetch."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from importlib.resources import files
 from typing import NamedTuple
 
@@ -47,27 +47,45 @@ def page(report: Report, replays: Sequence[Replay]) -> str:
             (
                 tables.usage(report, name),
                 plots.usage_over_time(replays, labels, name) if trace else [],
-                [] if trace else _bars(report, labels, name),
+                [] if trace else _use_bars(report, labels, name),
             )
             for name in tables.resources(report)
         ],
-        warnings=list(dict.fromkeys(warning for run in report.runs for warning in run.warnings)),
+        wait_bars={name: _wait_bars(report, labels, name) for name in ("p50", "p90")},
     )
 
 
-def _bars(report: Report, labels: Sequence[str], resource: str) -> list[_Bar]:
-    """What the largest queues use now, and after each config."""
-    amounts: dict[str, list[int]] = {}
+def _wait_bars(report: Report, labels: Sequence[str], percentile: str) -> list[_Bar]:
+    waits = {
+        path: [getattr(it.wait, percentile) if it and it.wait else None for it in tallies]
+        for path, tallies in tables.by_queue(report).items()
+    }
+    return _bars(waits, [(label, f"run{n}") for n, label in enumerate(labels)], tables.span)
+
+
+def _use_bars(report: Report, labels: Sequence[str], resource: str) -> list[_Bar]:
+    """The config decides which queue a running pod is charged to, so two configs have no common "now"."""
+    amounts: dict[str, Sequence[float | None]] = {}
     for path, tallies in tables.by_queue(report).items():
         uses = [tally.resources.get(resource) if tally else None for tally in tallies]
-        if any(uses):
-            amounts[path] = [uses[0].start if uses[0] else 0, *(use.end if use else 0 for use in uses)]
-    largest = sorted(amounts, key=lambda path: -max(amounts[path]))[:_BARRED_QUEUES]
-    most = max((max(each) for each in amounts.values()), default=0) or 1
-    kinds = [("Now", "others"), *((label or "After", f"run{n}") for n, label in enumerate(labels))]
+        before = [] if uses[1:] else [uses[0].start if uses[0] else None]
+        amounts[path] = [*before, *(use.end if use else None for use in uses)]
+    kinds = [("A", "run0"), ("B", "run1")] if labels[1:] else [("Now", "others"), ("After", "run0")]
+    return _bars(amounts, kinds, lambda amount: human(resource, int(amount)))
+
+
+def _bars(
+    amounts: Mapping[str, Sequence[float | None]],
+    kinds: Sequence[tuple[str, str]],
+    spell: Callable[[float], str],
+) -> list[_Bar]:
+    """Only the queues with the longest bars are shown. `kinds` gives the label and style of each amount."""
+    longest = {path: max(filter(None, each)) for path, each in amounts.items() if any(each)}
+    shown = set(sorted(longest, key=lambda path: -longest[path])[:_BARRED_QUEUES])
+    most = max(longest.values(), default=1)
     return [
-        _Bar("" if index else path, *kinds[index], round(100 * amount / most, 1), human(resource, amount))
+        _Bar("" if n else path, *kinds[n], round(100 * (it or 0) / most, 1), "-" if it is None else spell(it))
         for path in amounts
-        if path in largest
-        for index, amount in enumerate(amounts[path])
+        if path in shown
+        for n, it in enumerate(amounts[path])
     ]

@@ -13,8 +13,8 @@ from moorage.lab.simulate.lives import Life, Replay, Stint
 from moorage.lab.simulate.report import usage, waits
 from moorage.lab.simulate.usage import Floats, Level
 
-# The area that is drawn on, in a view box of 540 by 220.
-LEFT, RIGHT, TOP, BOTTOM = 56, 516, 12, 190
+# The area that is drawn on, in a view box of 540 by 180.
+LEFT, RIGHT, TOP, BOTTOM = 56, 516, 12, 150
 _PARTS = 230
 _COLOURS = 7
 _OTHERS = "other queues"

@@ -67,8 +67,8 @@ def by_queue(report: Report) -> dict[str, list[Tally | None]]:
 
 def summary(report: Report) -> Section:
     rows = [(title, *map(cell, report.runs)) for title, cell in _figures(report)]
-    columns = LETTERS if len(report.runs) > 1 else [""]
-    return Section("The whole cluster", ["", *columns], rows)
+    columns = LETTERS if len(report.runs) > 1 else ["Value"]
+    return Section("The whole cluster", ["Figure", *columns], rows)
 
 
 def waits(report: Report) -> Section:
@@ -102,11 +102,15 @@ def usage(report: Report, resource: str) -> Section:
 
 def listings(report: Report) -> list[Listing]:
     if report.source == "trace":
-        return [Listing("What never ran or finished, and why", [run.unplaced for run in report.runs])]
+        return [Listing("What never ran, and why", [run.unplaced for run in report.runs])]
     return [
         Listing("Pods that wait now", [run.waiting_now for run in report.runs]),
         Listing("Pods that run now", [run.running_now for run in report.runs]),
     ]
+
+
+def warnings(report: Report) -> list[str]:
+    return list(dict.fromkeys(warning for run in report.runs for warning in run.warnings))
 
 
 def names(group: Group, most: int) -> str:
@@ -127,7 +131,8 @@ def _figures(report: Report) -> Iterator[tuple[str, Callable[[Run], str]]]:
     yield "Preemptions", lambda run: f"{run.total.preemptions:,}"
     if trace and any(run.total.preemptions for run in report.runs):
         yield "Run time lost to them", lambda run: span(run.total.lost_seconds)
-    yield from ((f"Wait, {name}", wait(name)) for name in PERCENTILES)
+    if any(run.total.wait for run in report.runs):
+        yield from ((f"Wait, {name}", wait(name)) for name in PERCENTILES)
     yield from ((f"Utilisation, {name}", utilisation(name)) for name in resources(report))
     yield "Length of the run" if trace else "Settled after", lambda run: span(run.seconds)
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from rich.console import Console, RenderableType
 from rich.padding import Padding
+from rich.table import Column, Table
 
 from moorage.cli import simulate_tables as tables
 from moorage.cli.simulate_tables import LETTERS, Section, counted, names, span
@@ -34,13 +35,12 @@ def _parts(screen: Console, report: Report) -> Iterator[RenderableType]:
         yield from _titled(f"Preemptions{label}", list(_preemptions(run)))
     for title, groups in tables.listings(report):
         if two and groups[0] == groups[1]:
-            yield from _titled(f"{title}, alike under A and B", list(_groups(groups[0])))
+            yield from _titled(f"{title} (the same under A and B)", list(_groups(groups[0])))
         else:
             for label, each in zip(labels, groups, strict=True):
-                yield from _titled(title + f",{label}" * two, list(_groups(each)))
-    warnings = dict.fromkeys(warning for run in report.runs for warning in run.warnings)
-    yield from _titled("Warnings", list(_bulleted(list(warnings))))
-    yield from _titled("Notes", list(_bulleted(report.notes)))
+                yield from _titled(title + f" ({label.strip()})" * two, list(_groups(each)))
+    yield from _titled("Warnings", _bulleted(tables.warnings(report)))
+    yield from _titled("Notes", _bulleted(report.notes))
 
 
 def _titled(title: str, body: list[RenderableType]) -> list[RenderableType]:
@@ -48,9 +48,7 @@ def _titled(title: str, body: list[RenderableType]) -> list[RenderableType]:
 
 
 def _grid(section: Section) -> Grid:
-    # A grid tells its columns apart by title, so blank ones must differ.
-    titles = [title or " " * index for index, title in enumerate(section.columns)]
-    return Grid(titles, section.rows, titles[1:], section.spare)
+    return Grid(section.columns, section.rows, section.columns[1:], section.spare)
 
 
 def _preemptions(run: Run) -> Iterator[RenderableType]:
@@ -58,7 +56,7 @@ def _preemptions(run: Run) -> Iterator[RenderableType]:
         yield _indented(f"{each.pod} of {each.queue} left {each.node} at {span(each.at)}", 2)
         yield _indented(each.message, 4, "dim")
     if more := run.preemptions[_PREEMPTIONS:]:
-        yield _indented(f"{len(more):,} more are in -o json and --html", 2)
+        yield _indented(f"{len(more):,} more: see --html or -o json", 2)
 
 
 def _groups(groups: Sequence[Group]) -> Iterator[RenderableType]:
@@ -69,11 +67,14 @@ def _groups(groups: Sequence[Group]) -> Iterator[RenderableType]:
             yield _indented(group.message, 4)
         yield _indented(names(group, _NAMES), 4, "dim")
     if more := sum(len(group.pods) for group in groups[_GROUPS:]):
-        yield _indented(f"{more:,} more are in -o json and --html", 2)
+        yield _indented(f"{counted(more, 'more pod')}: see --html or -o json", 2)
 
 
-def _bulleted(sentences: Sequence[str]) -> Iterator[RenderableType]:
-    return (_indented(f"- {sentence}", 2) for sentence in sentences)
+def _bulleted(sentences: Sequence[str]) -> list[RenderableType]:
+    bullets = Table.grid(Column(no_wrap=True), Column(overflow="fold"))
+    for sentence in sentences:
+        bullets.add_row("  - ", plain(sentence))
+    return [bullets] if sentences else []
 
 
 def _indented(text: str, spaces: int, style: str = "") -> Padding:

@@ -19,7 +19,7 @@ _MAX_HEADER = 20_000
 _SUMMARY_ROWS = ("total", "totals", "grand total", "sum")
 _FILLED_LINE = re.compile(r"^[^\w\n]*\w", re.MULTILINE)
 _WORDS = re.compile(r"[^\W_]+")
-_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_WORKBOOKS = (b"PK\x03\x04", b"\x1f\x8b", b"\xd0\xcf\x11\xe0")
 
 
 class SheetError(ValueError):
@@ -156,8 +156,10 @@ def _read_text(path: Path) -> str:
         raise SheetError(f"cannot read {path}: {error.strerror}") from None
     if len(content) > MAX_BYTES:
         raise SheetError(f"{path} is over the limit of {MAX_BYTES // 2**20} MiB")
+    if not content.strip():
+        raise SheetError(f"{path} is empty")
     if content.startswith(_WORKBOOKS):
-        raise SheetError(f"{path} is a workbook or an archive; save the sheet as CSV")
+        raise SheetError(f"{path} is a workbook or an archive; give plain CSV")
     wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
         return content.decode("utf-16" if wide else "utf-8-sig")

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from functools import partial
+from math import ceil
 from pathlib import Path
 from typing import Generic, NamedTuple, TypeVar
 
@@ -210,7 +211,7 @@ def _stated(row: Row, decimals: Decimals) -> float | None:
 def _gang(row: Row, decimals: Decimals) -> Gang | None:
     size = row.read("gang_size", partial(whole, most=MAX_GANG), 0)
     style, timeout = row.read("gang_style", _style, ""), row.read("gang_timeout", decimals.seconds, 0.0)
-    return Gang(size, style, round(timeout)) if size > 1 else None
+    return Gang(size, style, ceil(timeout)) if size > 1 else None
 
 
 def _with_gangs_filled(

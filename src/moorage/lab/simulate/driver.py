@@ -11,8 +11,8 @@ from moorage.lab.sim.clock import Clock
 from moorage.lab.sim.store import Store, StoreError, key_of
 from moorage.lab.sim.streams import decode
 from moorage.model.commands import Json, Notify, Request
-from moorage.model.controller import Controller
 from moorage.model.events import Deleted, Event, Outcome, Result, Synced, Upserted, Watch
+from moorage.model.lookups import Answer, Inquirer
 
 _BUDGET = 256
 
@@ -30,7 +30,7 @@ class Cluster(Store):
 
 
 class Driver:
-    def __init__(self, controller: Controller, store: Store, clock: Clock) -> None:
+    def __init__(self, controller: Inquirer, store: Store, clock: Clock) -> None:
         """The store must still be empty. The only selector understood is a ConfigMap's by name."""
         self._controller = controller
         self._store = store
@@ -38,6 +38,8 @@ class Driver:
         self._watches = {(it.kind.name, it.field_selector): it for it in controller.watches}
         self._heard: list[Event] = [Synced(watch) for watch in controller.watches]
         self._wakeup = clock.now
+        # Those whose groups the controller wanted from a directory. There is none, so they are in no group.
+        self.looked_up: set[str] = set()
         store.listeners.append(self._changed)
 
     def decide(self, budget: int = _BUDGET) -> None:
@@ -49,7 +51,11 @@ class Driver:
             if not isinstance(command, Notify):
                 outcome = self._execute(command)
                 self._heard.append(outcome)
-        wakeup = now if self._heard else controller.next_wakeup()
+        lookups = controller.lookups(now)
+        for lookup in lookups:
+            self.looked_up.add(lookup.user)
+            controller.looked_up(Answer(lookup), now)
+        wakeup = now if self._heard or lookups else controller.next_wakeup()
         self._wakeup = inf if wakeup is None else wakeup
 
     def settle(self) -> None:

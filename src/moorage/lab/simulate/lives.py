@@ -71,3 +71,5 @@ class Replay(NamedTuple):
     capacity: Amounts
     # Of the queues in the file and the others that were used.
     quotas: dict[str, Quota]
+    # How many users' groups the config would have asked a directory for.
+    looked_up: int

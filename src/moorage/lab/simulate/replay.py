@@ -38,11 +38,12 @@ class _Attempt(Struct):
 
 def replay(scenario: Scenario, config: Candidate, progress: Progress = lambda pods: None) -> Replay:
     """`progress` is told how many pods have been bound or failed so far."""
-    return _Run(scenario, config).to_the_end(progress)
+    return _Run(scenario, config, progress).to_the_end()
 
 
 class _Run:
-    def __init__(self, scenario: Scenario, config: Candidate) -> None:
+    def __init__(self, scenario: Scenario, config: Candidate, progress: Progress) -> None:
+        self._progress = progress
         self._scenario = scenario
         self._clock = Clock()
         self._clock.now = self._last_change = self._last_due = scenario.start
@@ -59,16 +60,16 @@ class _Run:
         self._store.listeners.append(self._changed)
         self._arrivals = scenario.arrivals()
 
-    def to_the_end(self, progress: Progress) -> Replay:
+    def to_the_end(self) -> Replay:
         # With no budget it can change nothing, so the books show the cluster as the config finds it.
-        while not self._scheduler.caught_up:
+        while not (self._scheduler.caught_up and self._books.settled) or self._books.apps.groups.misplaced:
             self._driver.decide(budget=0)
         for pod in self._store.objects("Pod").values():
             self._adopt(pod)
         self._expect_next()
         self._driver.settle()
         while self._driver.advance(max(self._last_due, self._last_change) + _PATIENCE_SECONDS):
-            progress(self._dealt_with)
+            pass
         for uid, attempt in self._attempts.items():
             queue = self._account_for(uid, attempt)
             if attempt.stint is None:
@@ -77,7 +78,9 @@ class _Run:
                 attempt.life.verdict = Verdict(queue, refusal.reason, refusal.message(), attempt.asked)
         quotas = {path: it.quota for path, it in self._books.queues.partition.queues.items()} | self._quotas
         seconds = self._last_change - self._scenario.start
-        return Replay(self._lives, seconds, dict(self._books.nodes.capacity), quotas)
+        return Replay(
+            self._lives, seconds, dict(self._books.nodes.capacity), quotas, len(self._driver.looked_up)
+        )
 
     def _adopt(self, pod: Json) -> None:
         """Follow a pod that is there at the start, if it is ours and not yet on its way out."""
@@ -88,6 +91,7 @@ class _Run:
             life = Life(_name(pod), None, prospect=self._prospect(task) if task.pod.node else None)
             life.stints += [Stint(task.pod.node, 0, 0)] if task.pod.node else []
             self._lives.append(life)
+            self._dealt_with += bool(life.stints)
             self._attempts[task.pod.uid] = _Attempt(life, 0, life.stints[0] if life.stints else None)
 
     def _prospect(self, task: Task) -> Prospect:
@@ -134,7 +138,7 @@ class _Run:
 
     def _started(self, attempt: _Attempt, pod: Json, node: str) -> None:
         life, attempt.stint = attempt.life, Stint(node, attempt.asked, self._mark())
-        self._dealt_with += not life.stints
+        self._deal_with(life)
         life.stints.append(attempt.stint)
         if life.duration is not None:
             self._at(self._clock.now + life.duration, partial(self._remove, pod, finished=True))
@@ -145,7 +149,12 @@ class _Run:
         attempt.life.verdict = Verdict(
             queue, status["reason"], status["message"], attempt.asked, self._mark()
         )
-        self._dealt_with += not attempt.life.stints
+        self._deal_with(attempt.life)
+
+    def _deal_with(self, life: Life) -> None:
+        if not life.stints:
+            self._dealt_with += 1
+            self._progress(self._dealt_with)
 
     def _evicted(self, attempt: _Attempt, pod: Json) -> None:
         assert attempt.stint is not None

@@ -150,7 +150,7 @@ def _run(scenario: Scenario, config: Candidate, replay: Replay) -> Run:
         _grouped((life, _unplaced(life)) for life in replay.lives if life.verdict),
         _grouped((life, _of_running(life, over)) for life in replay.lives if life.prospect),
         _grouped((life, _of_waiting(life)) for life in replay.lives if at_end and not life.prospect),
-        [*config.warnings, *_idle_limits(replay)],
+        [*config.warnings, *_doubts(config.name, replay)],
     )
 
 
@@ -162,7 +162,7 @@ def _tally(
     for name, level in usage(stays).items():
         key = "vcore" if name == "cpu" else name
         mean, capacity = level.mean(replay.seconds), replay.capacity.get(key)
-        share = round((level.end if at_end else mean) / capacity, 6) if capacity else None
+        share = float(f"{(level.end if at_end else mean) / capacity:.6g}") if capacity else None
         resources[name] = Use(
             before[name].total if name in before else 0,
             round(mean, 3),
@@ -244,10 +244,15 @@ def _of_running(life: Life, over_max: set[str]) -> _Key:
     return first.queue, "keeps running", "", ". ".join(said)
 
 
-def _idle_limits(replay: Replay) -> Iterator[str]:
+def _doubts(config: str, replay: Replay) -> Iterator[str]:
     named = {name for quota in replay.quotas.values() for name in (*quota.max, *quota.guaranteed)}
     if absent := sorted(named - replay.capacity.keys()):
-        yield f"The config sets quotas for resources that no node has: {', '.join(absent)}."
+        yield f"{config} sets quotas for resources that no node has: {', '.join(absent)}."
+    if replay.looked_up:
+        yield (
+            f"{config} has a group resolver, which a simulation does not ask. "
+            f"Users whose pods state no groups ({replay.looked_up:,}) are in none."
+        )
 
 
 def _spelled(resource: str) -> str:

@@ -10,7 +10,7 @@ from moorage.lab.sim.clock import EPOCH
 from moorage.lab.trace_manifests import GPU_SHARES, gang_annotations, node_manifest, pod_manifest
 from moorage.lab.traces import TracePod, read_nodes, read_pods
 from moorage.model.commands import Json
-from moorage.scheduler.controller import SCHEDULER_NAMES
+from moorage.scheduler.names import SCHEDULER_NAMES
 
 
 class InputError(Exception):

@@ -23,7 +23,7 @@ from moorage.model.objects import Node, Object, Pod
 from moorage.model.quantity import parse_resources
 from moorage.model.request import effective_request
 from moorage.scheduler.config.schema import ROOT
-from moorage.scheduler.controller import SCHEDULER_NAMES
+from moorage.scheduler.names import SCHEDULER_NAMES
 from moorage.scheduler.stamps import CONFIGURED_QUEUE
 
 _KINDS = {kind.name: kind for kind in (POD, NODE, NAMESPACE, PRIORITY_CLASS, DISRUPTION_BUDGET)}
