@@ -20,6 +20,7 @@ _CLUSTER_SCOPED = (
     *("Namespace", "Node", "PriorityClass", "RuntimeClass"),
     *("CSIDriver", "CSINode", "PersistentVolume", "StorageClass", "VolumeAttachment"),
     *("DeviceClass", "ResourceSlice"),
+    *("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"),
     *("AdmissionCheck", "ClusterQueue", "Cohort", "ResourceFlavor", "WorkloadPriorityClass"),
 )
 _GATED = {"type": "PodScheduled", "status": "False", "reason": "SchedulingGated"}
