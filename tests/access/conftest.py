@@ -5,10 +5,10 @@ import pytest
 from moorage.cli.main import main
 from moorage.lab import manifests
 from moorage.model.kinds import CONFIG_MAP, POD
-from tests.access.harness import QUICK, VIEWER_RULES
+from tests.access.harness import QUICK
+from tests.chart.helm import NAMESPACE, render
 from tests.dashboard.conftest import browser, visit
-from tests.e2e.rbac import NAMESPACE
-from tests.failover.harness import REVIEW_RULES, Stage
+from tests.failover.harness import WITH_AUTH, Stage
 from tests.fixtures import eventually
 from tests.scheduler.cluster import queue, queue_file
 
@@ -40,14 +40,14 @@ def stage(plane, tmp_path_factory):
             stage.add(manifests.pod(name, app="etl", queue="root.a", cpu=2), "pods")
         stage.kube.ensure(manifests.namespace("moorage-access"))
         stage.viewer = stage.account("moorage-viewer", "moorage-access")
-        stage.grant(stage.viewer, VIEWER_RULES)
+        stage.grant(stage.viewer, render(**WITH_AUTH)["ClusterRole", "moorage-viewer"]["rules"])
         yield stage
 
 
 @pytest.fixture(scope="module")
 def guarded(stage):
     """A scheduler that asks for tokens, and remembers no verdict for long."""
-    replica = stage.start("scheduler", "--auth", "kubernetes", cluster_rules=REVIEW_RULES, limits=QUICK)
+    replica = stage.start("scheduler", "--auth", "kubernetes", values=WITH_AUTH, limits=QUICK)
     replica.wait_until_ready()
     eventually(lambda: stage.kube.get(POD, "runs")["spec"].get("nodeName"))
     eventually(lambda: stage.kube.get(POD, "waits")["status"].get("conditions"))

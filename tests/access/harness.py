@@ -1,4 +1,4 @@
-"""What docs/access.md grants a reader, and a stand-in for the last hop of the service proxy."""
+"""Short limits, and a stand-in for the last hop of the service proxy."""
 
 import re
 import ssl
@@ -12,13 +12,6 @@ from moorage.lab.proxy import FaultProxy
 
 QUEUES = "/ws/v1/partition/default/queues"
 QUICK = {"granted_seconds": 0.2, "refused_seconds": 0.1, "recheck_seconds": 0.05, "review_seconds": 30}
-VIEWER_RULES = [
-    {
-        "nonResourceURLs": ["/ws/v1/*", "/moorage/v1/*", "/debug/fullstatedump", "/openapi.json"],
-        "verbs": ["get"],
-    },
-    {"nonResourceURLs": ["/ws/v1/validate-conf"], "verbs": ["post"]},
-]
 _PROXIED = re.compile(r"/api/v1/namespaces/([^/]+)/services/(https:)?([^/:]+):[^/]+/proxy(/.*)").fullmatch
 
 

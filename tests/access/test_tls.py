@@ -14,7 +14,7 @@ from moorage.cli.errors import UsageError
 from moorage.lab.controlplane.components import http_get
 from moorage.lab.controlplane.pki import Authority
 from tests.access.harness import QUEUES, QUICK, Relay, may_get
-from tests.failover.harness import ENDLESS, REVIEW_RULES, Answer
+from tests.failover.harness import ENDLESS, WITH_AUTH, Answer
 from tests.fixtures import eventually
 
 
@@ -49,7 +49,7 @@ def replicas(stage, plane):
         files = stage.folder / name / "data"
         options = "--tls-cert-file", files / "tls.crt", "--tls-key-file", files / "tls.key"
         arguments = "scheduler", "--auth", "kubernetes", *options
-        started.append(stage.start(*arguments, cluster_rules=REVIEW_RULES, tuning=ENDLESS, limits=QUICK))
+        started.append(stage.start(*arguments, values=WITH_AUTH, tuning=ENDLESS, limits=QUICK))
         started[-1].folder = files.parent
     for replica in started:
         eventually(lambda: replica.wait_until_ready().ask(QUEUES, plane.token).status == 200)  # noqa: B023

@@ -6,7 +6,7 @@ from tests.chart.helm import NAMESPACE, render
 
 __all__ = ["NAMESPACE", "SAVED", "service_account_token"]
 
-# The roles for scheduling. Those for the Lease and for explanations are put to use in tests/chart.
+# The roles for scheduling. tests/failover and tests/statuses use those for the Lease and for explanations.
 _ROLES = {
     "CLUSTER_RULES": ("ClusterRole", "moorage-scheduler"),
     "NAMESPACE_RULES": ("Role", "moorage-scheduler-config"),

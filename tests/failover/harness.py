@@ -1,4 +1,4 @@
-"""Replicas of `moorage run` as real processes, and accounts with just the permissions that the docs give."""
+"""Replicas of `moorage run` as real processes, under the chart's accounts."""
 
 import json
 import os
@@ -7,25 +7,26 @@ import ssl
 import sys
 from contextlib import ExitStack, closing, contextmanager
 from http.client import HTTPConnection, HTTPSConnection
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
 import yaml
 
-from moorage.kueue.jobs.controller import Jobs
-from moorage.kueue.settings import Settings
 from moorage.lab import manifests
 from moorage.lab.controlplane.folder import write_private
 from moorage.lab.controlplane.processes import Process
 from moorage.lab.kube import KubeError
 from moorage.model.kinds import LEASE, Kind
-from tests.e2e.rbac import NAMESPACE
+from tests.chart import accounts
+from tests.chart.helm import COMPONENTS, NAMESPACE
 from tests.fixtures import eventually
 
 RBAC = "rbac.authorization.k8s.io/v1"
 LEASES = ["moorage-scheduler", "moorage-kueue", "moorage-spark"]
 # No test outlasts this Lease, so whoever takes it has not waited for it to run out.
 ENDLESS = {"lease_seconds": 3600}
+WITH_AUTH = {"auth": "kubernetes"}
 SHORT = {
     "lease_seconds": 2,
     "lease_renew_seconds": 0.2,
@@ -37,21 +38,6 @@ SHORT = {
 
 def rule(group, resources, verbs, names=()):
     return {"apiGroups": [group], "resources": resources, "verbs": verbs, "resourceNames": list(names)}
-
-
-LEASE_RULES = [
-    rule("coordination.k8s.io", ["leases"], ["get", "list", "watch", "patch"], LEASES),
-    rule("coordination.k8s.io", ["leases"], ["create"]),
-]
-REVIEW_RULES = [
-    rule("authentication.k8s.io", ["tokenreviews"], ["create"]),
-    rule("authorization.k8s.io", ["subjectaccessreviews"], ["create"]),
-]
-# What the controllers' own work takes is proved in their own tests.
-_GROUPS = {"", "apps", "autoscaling", "policy", "events.k8s.io", "kueue.x-k8s.io", "spark.apache.org"}
-_GROUPS |= {f"{each}.k8s.io" for each in ("networking", "node", "resource", "scheduling", "storage")}
-_GROUPS |= {watch.kind.api_version.rpartition("/")[0] for watch in Jobs(Settings()).watches}
-WORK_RULES = [{"apiGroups": sorted(_GROUPS), "resources": ["*"], "verbs": ["*"]}]
 
 
 class Answer(NamedTuple):
@@ -173,18 +159,12 @@ class Stage(ExitStack):
         config["users"][0]["user"] = user
         return write_private(self.folder / _fresh("kubeconfig"), yaml.safe_dump(config).encode())
 
-    def start(
-        self, *arguments, via=None, listen="127.0.0.1:0", cluster_rules=(), rules=LEASE_RULES, **changes
-    ):
-        """Start a replica under an account of its own, behind the proxy `via`. It is not waited for."""
-        name = _fresh("replica")
-        user = self.account(name)
-        self.grant(user, [*WORK_RULES, *cluster_rules])
-        self.grant(user, rules, NAMESPACE)
-        kubeconfig = self.kubeconfig({"token": self.token(user)}, via)
+    def start(self, *arguments, via=None, listen="127.0.0.1:0", values=(), **changes):
+        """Start a replica behind the proxy `via`, with the roles that the chart gives for `values`."""
+        name, components = _fresh("replica"), takewhile(COMPONENTS.__contains__, arguments)
+        kubeconfig = self.kubeconfig({"token": accounts.token(self.kube, *components, **dict(values))}, via)
         options = ("--kubeconfig", kubeconfig, "--namespace", NAMESPACE, "--listen", listen)
         replica = Replica([*arguments, *options], self.folder / f"{name}.log", self.plane.ca_file, changes)
-        replica.user = user
         self.callback(replica.kill)
         self.replicas.append(replica)
         return replica

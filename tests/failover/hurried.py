@@ -13,14 +13,17 @@ from moorage.web.access import guard
 
 
 def hang_while(file):
+    """The first process to decide on a bind while `file` is empty fills it, and waits until it goes."""
     from moorage.scheduler.controller import Scheduler
 
     decide = Scheduler.decide
 
     def hanging(*arguments):
         commands = decide(*arguments)
-        while file.exists() and any(isinstance(each, Bind) for each in commands):
-            time.sleep(0.01)
+        if file.exists() and not file.read_text() and any(isinstance(each, Bind) for each in commands):
+            file.write_text("hanging")
+            while file.exists():
+                time.sleep(0.01)
         return commands
 
     Scheduler.decide = hanging

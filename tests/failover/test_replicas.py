@@ -219,17 +219,17 @@ def test_each_component_has_its_own_lease_and_fails_over_by_itself(stage, cluste
 
 def test_a_stuck_loop_fails_its_probe_and_loses_its_lease(stage, cluster, proxies, tmp_path):
     stuck = tmp_path / "stuck"
-    leader = stage.start("scheduler", via=proxies[0], tuning=SHORT, hang_while=str(stuck))
-    becomes(leader.wait_until_ready().leads, {"scheduler"})
-    standby = stage.start("scheduler", tuning=SHORT)
+    leader, standby = pair(stage, proxies, tuning=SHORT, hang_while=str(stuck))
 
     stuck.touch()
     cluster.pod("later")
+    eventually(stuck.read_text)
+    proxies[1].heal()
 
     becomes(lambda: bound(cluster), {"later"})
     with pytest.raises(TimeoutError):
         leader.ask("/healthz", timeout=0.3)
-    assert standby.wait_until_ready().ask("/healthz").status == 200
+    assert standby.ask("/healthz").status == 200
     # It wakes in the middle of a decision, and the bind that comes of it must stay home.
     stuck.unlink()
     assert leader.exit_status() == 1
@@ -263,7 +263,7 @@ def test_an_outage_of_the_api_server_fails_no_probe_and_changes_no_leader(stage,
 def test_a_replica_with_no_right_to_the_lease_says_what_to_grant_and_decides_nothing(stage, cluster, proxies):
     cluster.pod("waiting")
 
-    replica = stage.start("scheduler", via=proxies[0], rules=[]).wait_until_ready()
+    replica = stage.start("scheduler", via=proxies[0], values={"dryRun": True}).wait_until_ready()
 
     assert "grant the permissions in docs/failover.md" in replica.log
     assert "names no leader" in replica.ask(QUEUES).message
