@@ -59,6 +59,12 @@ groups:
         annotations:
           summary: "{{ $value | humanizePercentage }} of binds are refused or unanswered."
           description: Events with the reason PodBindFailure give the API server's answer.
+      - alert: MoorageRivalScheduler
+        expr: increase(moorage_rival_binds_total[15m]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: Something else binds Moorage's pods, so quotas and nodes can be overrun.
+          description: Stop YuniKorn or the second Moorage. Events with the reason BoundByAnother name the pods.
       - alert: MoorageNodesOverfull
         expr: moorage_overfull_nodes > 0
         for: 30m

@@ -172,6 +172,21 @@ tests:
               summary: Pods wait in root.starved, which has less vcore than its guarantee.
               description: Run moorage explain on one of them to see why preemption does not help.
 
+  - name: one bind by a rival is enough, and the alarm ends when they stop
+    interval: 1m
+    input_series:
+      - {series: moorage_rival_binds_total, values: '0x4 1x25'}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: MoorageRivalScheduler, exp_alerts: []}
+      - eval_time: 5m
+        alertname: MoorageRivalScheduler
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: Something else binds Moorage's pods, so quotas and nodes can be overrun.
+              description: Stop YuniKorn or the second Moorage. Events with the reason BoundByAnother name the pods.
+      - {eval_time: 25m, alertname: MoorageRivalScheduler, exp_alerts: []}
+
   - name: long waits are judged by queue
     interval: 1m
     input_series:
