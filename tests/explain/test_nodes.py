@@ -1,6 +1,7 @@
 import pytest
 
 from moorage.lab import manifests
+from moorage.scheduler.explain import explainer
 from tests.explain.asking import finding, why, why_app
 from tests.scheduler.cluster import Cluster, queue
 
@@ -157,3 +158,15 @@ def test_a_gang_over_quota_is_measured_whole():
 
     assert finding(answer, "limit").text == answer.summary == cluster.condition("gang-1")["message"]
     assert "Raise the limit of queue root.a to 5 vcore" in answer.remedies
+
+
+@pytest.mark.parametrize(("most", "lines"), [(10, 4), (2, 3)], ids=["too many ways", "too many pods"])
+def test_an_application_counts_the_waiting_pods_that_it_does_not_explain(monkeypatch, most, lines):
+    monkeypatch.setattr(explainer, "_MAX_SORTED", most)
+    cluster = Cluster(queue("a"), nodes=[1])
+    for cpu in range(2, 7):
+        cluster.app("job", 1, first=cpu, cpu=cpu)
+
+    told = finding(why_app(cluster.run(), "job"), "status").lines
+
+    assert (len(told), told[-1]) == (lines, f"{6 - lines} more waiting pods, not looked into")

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from itertools import islice
 
 from msgspec.structs import replace
 
@@ -28,6 +29,8 @@ from moorage.scheduler.writes import message_of
 
 # An application's explanation has one pod for each way of waiting, up to this many.
 _WAYS = 3
+# Scheduling stands still while they are sorted into those ways.
+_MAX_SORTED = 10_000
 
 
 class Explainer:
@@ -57,7 +60,7 @@ class Explainer:
     def application(self, app: Application, now: float) -> Explanation:
         examples: dict[object, Task] = {}
         ways: Counter[object] = Counter()
-        for task in self._waiting(app):
+        for task in islice(self._waiting(app), _MAX_SORTED):
             ways[way := self._way(task)] += 1
             if len(examples) < _WAYS:
                 examples.setdefault(way, task)
@@ -66,6 +69,8 @@ class Explainer:
             f"{counted(ways[way], 'pod')} like {task.pod.name}: {part.reason}"
             for (way, task), part in zip(examples.items(), parts, strict=True)
         )
+        if others := len(app.pods) - app.bound - sum(ways[way] for way in examples):
+            lines += (f"{counted(others, 'more waiting pod')}, not looked into",)
         queue = app.home.stamp.queue if app.home else ""
         text = f"{app.bound:,} of {counted(len(app.pods), 'pod')} placed" + f", in queue {queue}" * bool(
             queue

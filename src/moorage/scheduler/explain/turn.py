@@ -25,7 +25,7 @@ def about_turn(books: Books, line: Line, waiter: Waiter, reservation: Reservatio
             if rank < own:
                 ahead += len(batch.pods)
                 apps[batch.home.stamp.app] = rank
-        elif batch.ask.priority == priority:
+        elif batch.ask.priority == priority and batch.pods and batch.pods.first_rank() < waiter.age:
             ahead += sum(batch.pods.rank(key) < waiter.age for key in batch.pods)
         elif batch.ask.priority > priority:
             ahead += len(batch.pods)
