@@ -32,10 +32,10 @@ def apart(plane, tmp_path_factory):
         }
         kube.create({"apiVersion": ROLE_BINDING.api_version, "kind": ROLE_BINDING.name, **binding})
         cluster, home = Cluster(kube), folder("scheduler")
+        kubeconfig = accounts.kubeconfig(plane, kube, home, "scheduler")
         cluster.configure(queue("a"), queue("small", cpu=3), queue("tiny", cpu=1))
         cluster.node("n1", cpu=64, memory="256Gi")
         kube.create(make.flavor())
-        kubeconfig = accounts.kubeconfig(plane, kube, home, "scheduler")
         scheduler = SchedulerProcess(kubeconfig, home / "log")
         try:
             with (

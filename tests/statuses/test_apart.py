@@ -3,6 +3,7 @@
 import json
 from unittest.mock import ANY
 
+import msgspec
 import pytest
 
 from moorage.lab import kueue_manifests as make
@@ -10,11 +11,12 @@ from moorage.lab import manifests, spark_manifests
 from moorage.model.kinds import POD
 from moorage.model.kueue import CLUSTER_QUEUE, WORKLOAD
 from moorage.spark import api
+from moorage.web.explain.jobs import SeenJob, explain_job
 from tests.e2e.harness import becomes
 from tests.fixtures import eventually
 from tests.kueue_e2e.test_jobs import gated, job
 from tests.scheduler.cluster import Y
-from tests.statuses.apart import ask, chain, get, texts, why
+from tests.statuses.apart import JOB, ask, chain, get, texts, why
 
 SECRET = "hunter2"
 
@@ -238,3 +240,62 @@ def test_an_application_whose_pods_all_have_nodes_runs_only_once_they_do(apart):
     report(apart, "pair-1", conditions=[cause])
     apart.kube.request("DELETE", POD.path("default", "pair-1"))
     assert why(apart.scheduler, "pair-1")["summary"] == "The pod is being deleted: For x"
+
+
+def a_plain_job(apart, name, **fields):
+    """Return the labels that the Job controller would give its pods."""
+    manifest = job(name, "", **fields)
+    manifest["metadata"]["labels"] = {}
+    labels = apart.kube.create(manifest)["spec"]["template"]["metadata"]["labels"]
+    return {key: value for key, value in labels.items() if key.startswith("batch.kubernetes.io/")}
+
+
+def test_a_job_outside_kueue_is_explained_by_its_fields_and_then_by_its_own_pods(apart):
+    labels = a_plain_job(apart, "plain")
+    assert chain(why(apart.scheduler, "plain")) == [("Job", "Waiting", "Suspended")]
+    apart.kube.patch(JOB, "plain", {"spec": {"suspend": False}})
+    assert chain(why(apart.scheduler, "plain", "job")) == [("Job", "Waiting", "NoPods")]
+
+    # As when the webhook gives every pod of a namespace one id.
+    apart.cluster.pod("neighbour", app="autogen", cpu=500)
+    apart.cluster.pod("plain-0", app="autogen", labels=labels)
+
+    starting = [("Job", "Waiting", "Starting"), ("Pod", "Waiting", "Starting")]
+    becomes(lambda: chain(why(apart.scheduler, "plain")), starting)
+    report(apart, "plain-0", phase="Running")
+    assert chain(why(apart.scheduler, "plain")) == [("Job", "Running", "Running")]
+    # The Spark operator may not read Jobs.
+    assert why(apart.spark, "plain")["state"] == "Running"
+
+
+@pytest.mark.parametrize(
+    ("fields", "expected"),
+    [
+        ({"status": {"conditions": [{"type": "Complete", "status": "True"}]}}, ("Ended", "Complete")),
+        (
+            {"status": {"conditions": [{"type": "Failed", "status": "True", "reason": "DeadlineExceeded"}]}},
+            ("Ended", "DeadlineExceeded"),
+        ),
+        ({"status": {"conditions": [{"type": "Failed", "status": "False"}]}}, ("Waiting", "NoWorkload")),
+    ],
+)
+def test_a_job_that_is_over_or_that_kueue_has_not_seen_says_so(fields, expected):
+    seen = msgspec.convert(job("it", "main") | fields, SeenJob)
+
+    answer = explain_job("default", "it", seen, has_pods=False)
+
+    assert (answer.state, answer.reason) == expected
+
+
+def test_a_rejected_pod_is_told_what_to_do_and_is_listed_only_among_all(apart, moorage):
+    apart.cluster.pod("astray", app="astray", queue="root.nowhere")
+
+    becomes(lambda: why(apart.scheduler, "astray")["state"], "Ended")
+
+    assert why(apart.scheduler, "astray")["remedies"][0].startswith("Submit it again, to a leaf queue")
+
+    def states(*options):
+        rows = json.loads(moorage("apps", *options, "-o", "json", "--url", apart.scheduler.url).out)
+        return [each["state"] for each in rows if each["name"] == "astray"]
+
+    becomes(lambda: (states(), states("--all")), ([], ["Rejected"]))

@@ -14,9 +14,10 @@ def test_a_lone_scheduler_explains_its_pods_without_kueue_spark_or_even_the_api_
     scheduler = start()
     becomes(lambda: why(scheduler, "big")["reason"], "QuotaExceeded")
     assert not get(scheduler, "workloads")["served"]
-    assert ask(scheduler, "explain/default/none?kind=workload")[0] == 503
+    assert ask(scheduler, "explain/default/none?kind=workload")[0] == 404
 
     proxy.inject(Refuse(500), "GET")
 
     assert why(scheduler, "big")["reason"] == "QuotaExceeded"
     assert ask(scheduler, "explain/default/none")[0] == 503
+    assert ask(scheduler, "explain/default/none?kind=workload")[0] == 503

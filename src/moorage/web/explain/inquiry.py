@@ -2,6 +2,7 @@
 
     Spark resource ──> Workload ──> application ──> pods
     gated pod ───────> Workload
+    Job ─────────────> pods, if it has no Workload
 
 An object that waits only because a part of it does takes that part's reason, so the first line is the cause.
 """
@@ -22,6 +23,7 @@ from moorage.model.objects import Object, OwnerReference
 from moorage.spark import names as spark_names
 from moorage.spark.api import GROUP as SPARK_GROUP
 from moorage.spark.workloads import name_of
+from moorage.web.explain.jobs import JOB, SeenJob, explain_job
 from moorage.web.explain.pods import POD, SeenPod, census, explain_pod, verdict
 from moorage.web.explain.prospects import rivals
 from moorage.web.explain.reading import MAX_PODS, Pods, Reading, is_label_value
@@ -38,7 +40,7 @@ if TYPE_CHECKING:
 # One pod stands for each way of not running, up to this many.
 _WAYS = 3
 _SPARK_LABELS = {spark.APPLICATION.name: spark_names.APP_NAME, spark.CLUSTER.name: spark_names.CLUSTER_NAME}
-_JOB_UID = "batch.kubernetes.io/controller-uid"
+_JOB_UID, _JOB_NAME = "batch.kubernetes.io/controller-uid", "batch.kubernetes.io/job-name"
 
 
 class Inquiry:
@@ -88,9 +90,26 @@ class Inquiry:
         return await self._workload(entry) if entry else None
 
     async def job(self, name: str) -> Explanation | None:
-        """Any owner of a Workload counts as a job."""
+        """Any owner of a Workload counts as a job, and so does a Job that has none."""
         entry = await self._owned_by(lambda each: each.name == name and each.kind != POD.name)
-        return await self._workload(entry) if entry else None
+        if entry is not None:
+            return await self._workload(entry)
+        read = await self.reading.named(JOB, name)
+        job = read if isinstance(read, SeenJob) else None
+        if job is None and JOB.name not in self.reading.problems:
+            return None
+        found = await (self._labelled(_JOB_UID, job.metadata.uid) if job else self._labelled(_JOB_NAME, name))
+        if POD.name in self.reading.problems or not (job or found.pods):
+            return None
+        own = explain_job(self._namespace, name, job, has_pods=bool(found.pods))
+        if own.reason == "NoWorkload" and WORKLOAD.name in self.reading.problems:
+            return None
+        if job is None and all(each.ended for each in found.pods):
+            own = replace(own, state=Progress.ENDED, reason="Ended", summary="Every pod of the Job has ended")
+        if own.state is Progress.RUNNING:
+            return await self._with_pods(own, found)
+        ended = Pods([each for each in found.pods if each.ended], found.whole)
+        return await self._by_examples(own, ended) if own.state is Progress.ENDED and ended.pods else own
 
     async def spark(self, kind: Kind, name: str) -> Explanation | None:
         resource = await self.reading.named(kind, name)
@@ -181,9 +200,14 @@ class Inquiry:
         if problem := self.reading.problems.get(POD.name):
             return _with(own, Finding(Topic.STATUS, problem))
         ids = {stated_app_id(each.metadata) for each in found.pods if not each.ended}
-        if len(ids) == 1 and (name := ids.pop()):
+        if len(ids) == 1 and (name := ids.pop()) and not self._is_shared(name, found):
             return _through(own, (await self._application(name, found),))
         return await self._by_examples(own, found) if found.pods else own
+
+    def _is_shared(self, name: str, found: Pods) -> bool:
+        """Whether the application has other pods too, as a namespace's generated one does."""
+        uids = {each.metadata.uid for each in found.pods}
+        return bool(self._placing and found.whole and self._placing.has_others(self._namespace, name, uids))
 
     async def _application(self, name: str, found: Pods) -> Explanation:
         known = await self._placing.application(self._namespace, name) if self._placing else None

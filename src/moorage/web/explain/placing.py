@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from itertools import islice
 
 from moorage.model.explanations import Explanation
@@ -44,6 +44,10 @@ class Placing:
             return None
         naming = (label for label in pods[0].labels if label[1] == name)
         return next(("=".join(it) for it in naming if all(it in pod.labels for pod in pods)), "")
+
+    def has_others(self, namespace: str, name: str, uids: Container[str]) -> bool:
+        app = self._books.apps.by_key.get(f"{namespace}/{name}")
+        return app is not None and any(uid not in uids for uid in app.pods)
 
     async def _settled(self) -> bool:
         deadline = time.monotonic() + _PATIENCE_SECONDS

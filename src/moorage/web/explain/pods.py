@@ -16,6 +16,13 @@ _SAFE_MESSAGES = ("CreateContainerConfigError",)
 _DISRUPTED = ("DisruptionTarget", "True")
 _ORDINARY = ("ContainerCreating", "PodInitializing")
 _PULLING = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull")
+# By the reasons with which the scheduler fails a pod.
+_RETRIES = {
+    "ApplicationRejected": (
+        "Submit it again, to a leaf queue that exists, is large enough, and whose ACL admits its user"
+    ),
+    "ResourceReservationTimeout": "Submit the application again, with a longer timeout or in the style Soft",
+}
 
 
 class _Detail(Wire, frozen=True):
@@ -95,7 +102,7 @@ def verdict(pod: SeenPod) -> tuple[Progress, str, str, str]:
         )
         why = status.message or ", ".join(exits)
         summary = f"The pod has {status.phase.lower()}" + f": {why}" * bool(why)
-        return Progress.ENDED, status.reason or status.phase, summary, ""
+        return Progress.ENDED, status.reason or status.phase, summary, _RETRIES.get(status.reason, "")
     if pod.metadata.deletion_timestamp:
         cause = next((it for it in status.conditions if (it.type, it.status) == _DISRUPTED), Condition())
         summary = "The pod is being deleted" + f": {cause.message}" * bool(cause.message)

@@ -77,7 +77,7 @@ PATHS = {
 SCHEMAS = {
     "Explanation": record(
         {
-            "kind": one_of("Pod", "Application", "Workload", "SparkApplication", "SparkCluster"),
+            "kind": one_of("Pod", "Application", "Workload", "Job", "SparkApplication", "SparkCluster"),
             **_texts("namespace", "name"),
             "state": one_of(*Progress),
             "reason": said(STRING, "The cause in one word"),
