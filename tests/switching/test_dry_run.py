@@ -64,6 +64,22 @@ def test_a_nomination_promises_nothing_and_no_bind_is_a_rivals():
     assert cluster.process.controller.controllers[0].rivals.count == 0
 
 
+def test_it_says_what_would_hold_a_pod_back():
+    cluster = Watched(queue("a", cpu=1), queue("b"), nodes=[2])
+    cluster.app("runs", 1, node="n1")
+    cluster.app("over", 1)
+    cluster.app("large", 1, "root.b", cpu=2)
+    cluster.app("fits", 1, "root.b")
+
+    reasons = cluster.run().process.controller.controllers[0].cycle.reasons
+    waiting = (task for task in cluster.books.tasks.values() if not task.pod.node)
+    assert {task.pod.name: reasons.refusal(task).reason for task in waiting} == {
+        "over-0": "QuotaExceeded",
+        "large-0": "Unschedulable",
+        "fits-0": "DryRun",
+    }
+
+
 def test_its_books_are_checked_in_slices_and_then_it_is_idle():
     cluster = Watched(queue("a"), factory=lambda: dry_scheduler(steps=3))
     cluster.app("etl", 20, node="n1")

@@ -12,9 +12,11 @@ from moorage.scheduler.stamps import Stamp
 from tests.chart import accounts
 from tests.e2e.harness import becomes
 from tests.e2e.rbac import NAMESPACE
+from tests.e2e.test_serving import fetch
 from tests.fixtures import eventually, kueue_crds, spark_crds
 from tests.gangs.builders import placeholders
 from tests.scheduler.cluster import queue
+from tests.web.described import check
 from tests.web.recordings import comparable, healthy_cluster, recorded, samples, without
 
 STAMPS = set(Stamp("root", "", "", "", "").annotations())
@@ -56,7 +58,7 @@ def writes(proxy):
 
 
 def test_a_dry_run_follows_yunikorn_lists_the_gaps_and_sends_only_reads(
-    healthy, cluster, kube, proxy, run, visit, data, tmp_path
+    healthy, cluster, kube, plane, proxy, run, visit, data, tmp_path
 ):
     components = ("scheduler", "kueue", "spark")
     with kueue_crds(kube), spark_crds(kube):
@@ -79,6 +81,7 @@ def test_a_dry_run_follows_yunikorn_lists_the_gaps_and_sends_only_reads(
         placeholders(cluster, "gang", "executors", ["", ""])
         kube.bind("tg-gang-executors-0", "n1")
         becomes(lambda: (dry.cores("root.adhoc"), dry.cores("root.adhoc", "pendingResource")), (1.5, 2))
+        assert dry.audit(plane)[0] == []
 
         def listed():
             items = json.loads(dry.text("/moorage/v1/unsupported"))["items"]
@@ -88,6 +91,9 @@ def test_a_dry_run_follows_yunikorn_lists_the_gaps_and_sends_only_reads(
         becomes(listed, gaps)
         assert dry.log.count("unsupported: ") == len(gaps)
         assert "unsupported: SparkApplication default/steps: Its next attempt would fail" in dry.log
+        reply = fetch(dry, "/moorage/v1/unsupported?q=RACKS")
+        check("/moorage/v1/unsupported", reply)
+        assert json.loads(reply.text)["total"] == 1
         metrics = samples(dry.text("/metrics"))
         assert metrics["kueue_pending_workloads", "main", "active"] == 1
         assert metrics["moorage_rival_binds_total",] == 0
@@ -195,6 +201,7 @@ def test_a_canary_leads_beside_the_main_scheduler_under_the_charts_roles(
     becomes(lambda: names(kube, CONFIG_MAP), {"yunikorn-configs", *saved})
     (event,) = eventually(lambda: kube.list(EVENT, fields=f"regarding.uid={ours['metadata']['uid']}"))
     assert event["reportingController"] == "trial"
+    assert canary.audit(plane)[0] == []
     assert "HTTP 4" not in canary.log
 
 

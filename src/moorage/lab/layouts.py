@@ -103,6 +103,8 @@ class _Extras(TypedDict, total=False):
     users: list[UserUsage]
     groups: list[GroupUsage]
     queueFile: str
+    schedulerNames: list[str]
+    dryRun: bool
     reservations: list[_Reservation]
 
 

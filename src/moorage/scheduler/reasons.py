@@ -9,11 +9,12 @@ from moorage.scheduler.demand import Demand
 from moorage.scheduler.fit.finder import NodeFinder
 from moorage.scheduler.gangs.gang import Gang
 from moorage.scheduler.gangs.record import State
-from moorage.scheduler.limits import beyond_reach
+from moorage.scheduler.limits import beyond_reach, limits_of, refusal_of
 from moorage.scheduler.refusals import (
     AwaitingGang,
     AwaitingRoom,
     GangTimedOut,
+    LeftToAnother,
     NoNodesForGang,
     NoRequiredNode,
     OverLimit,
@@ -58,10 +59,27 @@ class Reasons:
             return (self._before_start if gang.state is State.WAITING else self._after_start)(gang, pod.uid)
         if claim := books.asides.claims.get(pod.uid):
             return AwaitingRoom(claim.nodes)
+        if books.dry_run:
+            return self._taken_alone(task)
         if pod.uid not in books.asides.wanted:
             return self._demand.refusal(pod.uid)
-        no_node = self._finder.refusal(pod.shape, RESERVED)
-        return NoRequiredNode(no_node.nodes, no_node.ruled_out) if pod.required_node else no_node
+        return self._no_node(task)
+
+    def _no_node(self, task: Task) -> Refusal:
+        no_node = self._finder.refusal(task.pod.shape, RESERVED)
+        return NoRequiredNode(no_node.nodes, no_node.ruled_out) if task.pod.required_node else no_node
+
+    def _taken_alone(self, task: Task) -> Refusal | None:
+        """A dry run gives nobody a turn, so it judges the pod as if it were first in line."""
+        books, shape = self._books, task.pod.shape
+        waiter = books.waiter(task.pod.uid)
+        if waiter is None:
+            return None
+        stamp = waiter.home.stamp
+        for limit in limits_of(waiter.home.queue, stamp):
+            if refusal := refusal_of(books.ledger, limit, stamp.app, shape.resources, {}):
+                return refusal
+        return LeftToAnother() if self._finder.fits(shape, books.nodes.free) else self._no_node(task)
 
     def nomination(self, task: Task) -> str:
         """Return the node that a pod has been promised, if any."""

@@ -161,6 +161,16 @@ class Unsupported(Refusal, frozen=True):
         return "the pod waits rather than land on a node where it must not run"
 
 
+class LeftToAnother(Refusal, frozen=True):
+    reason = "DryRun"
+
+    def headline(self) -> str:
+        return "The pod is within quota and a node can take it"
+
+    def detail(self) -> str:
+        return "this is a dry run, so it waits for the scheduler that is at work"
+
+
 class Unplaceable(Refusal, frozen=True):
     reason = "ApplicationRejected"
     why: str

@@ -50,7 +50,8 @@ def _parts(
     # Not the text as written, whose comments may hold anything.
     text = (file or layouts(config.text)).yaml if config else ""
     usages = {"users": usage(books, "user"), "groups": usage(books, "group")}
-    yield "moorage", usages | {"queueFile": text, "reservations": views.reservations()}
+    serving = {"schedulerNames": list(scheduler.names), "dryRun": books.dry_run}
+    yield "moorage", usages | serving | {"queueFile": text, "reservations": views.reservations()}
     yield "rmDiagnostics", {"cache": Members(_cache(scheduler))}
     level = logging.getLevelName(logging.getLogger("moorage").getEffectiveLevel())
     yield "logLevel", level.lower().replace("warning", "warn")

@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Raw, Struct
 
 from moorage.lab.layouts import NodeObject, PodObject
-from moorage.lab.oracles.objects import NodeTruth, PodTruth
+from moorage.lab.oracles.objects import USUAL, NodeTruth, PodTruth, Serving
 from moorage.model.kinds import NODE, POD
 from moorage.runtime.client import ApiClient, ApiError
 from moorage.runtime.credentials import Credentials
@@ -42,9 +42,12 @@ class _Kind(Struct):
 
 
 class Cluster:
-    def __init__(self, *, under_moorage: bool, earlier: Mapping[str, PodTruth] = {}) -> None:
+    def __init__(
+        self, *, under_moorage: bool, serving: Serving = USUAL, earlier: Mapping[str, PodTruth] = {}
+    ) -> None:
         """A pod that has not changed since an `earlier` reading is shared with it."""
         self._under_moorage = under_moorage
+        self._serving = serving
         self._earlier = earlier
         self.pods: dict[str, PodTruth] = {}
         self.nodes: dict[str, NodeTruth] = {}
@@ -56,7 +59,8 @@ class Cluster:
         try:
             kind = read_as(item, _Kind).kind or kind or _kind_by_shape(read_as(item, dict[str, Any]))
             if kind == POD.name:
-                self._add_pod(PodTruth(read_as(item, PodObject), under_moorage=self._under_moorage))
+                pod = read_as(item, PodObject)
+                self._add_pod(PodTruth(pod, under_moorage=self._under_moorage, serving=self._serving))
             elif kind == NODE.name:
                 node = NodeTruth(read_as(item, NodeObject))
                 self.nodes[node.name] = node

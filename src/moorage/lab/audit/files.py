@@ -16,6 +16,7 @@ from msgspec import Raw, Struct, field
 
 from moorage.lab.audit.cluster import AuditError, Cluster, read_as
 from moorage.lab.layouts import StateDump
+from moorage.lab.oracles.objects import USUAL, Serving
 from moorage.lab.oracles.reported import Reported
 
 T = TypeVar("T")
@@ -67,8 +68,8 @@ def read_dump(path: str) -> Reported:
         raise AuditError(f"{problem}: {_cause(error, content)}; save one with `{_SAVE_DUMP}`") from None
 
 
-def read_cluster(paths: Sequence[str], *, under_moorage: bool) -> Cluster:
-    cluster = Cluster(under_moorage=under_moorage)
+def read_cluster(paths: Sequence[str], *, under_moorage: bool, serving: Serving = USUAL) -> Cluster:
+    cluster = Cluster(under_moorage=under_moorage, serving=serving)
     for path in paths:
         content = _content(path)
         try:

@@ -23,7 +23,8 @@ def audit_live(
 
     def look(earlier: Look | None) -> Look:
         reported = books()
-        cluster = Cluster(under_moorage=reported.is_moorage, earlier=earlier.cluster.pods if earlier else {})
+        known = earlier.cluster.pods if earlier else {}
+        cluster = Cluster(under_moorage=reported.is_moorage, serving=reported.serving, earlier=known)
         return Look(reported, list_into(cluster, credentials))
 
     first = look(None)
@@ -35,7 +36,7 @@ def audit_live(
 
 def audit_files(dump: str, cluster: Sequence[str], *, force: bool = False) -> Report:
     books = read_dump(dump)
-    look = Look(books, read_cluster(cluster, under_moorage=books.is_moorage))
+    look = Look(books, read_cluster(cluster, under_moorage=books.is_moorage, serving=books.serving))
     if not force:
         fix = f"save it with `{SAVE_CLUSTER}`, {_FORCE}"
         _check_whole(look, ", ".join(cluster), fix)

@@ -6,6 +6,7 @@ from collections import Counter
 from decimal import Decimal
 from functools import cached_property, lru_cache
 from math import ceil
+from typing import NamedTuple
 
 from msgspec import convert
 
@@ -64,8 +65,18 @@ class NodeTruth:
         return f"Node {self.name}"
 
 
+class Serving(NamedTuple):
+    """How a Moorage was started."""
+
+    names: tuple[str, ...] = SCHEDULER_NAMES
+    dry_run: bool = False
+
+
+USUAL = Serving()
+
+
 class PodTruth:
-    def __init__(self, obj: Json, *, under_moorage: bool = True) -> None:
+    def __init__(self, obj: Json, *, under_moorage: bool = True, serving: Serving = USUAL) -> None:
         """YuniKorn answers to its own name only, and knows nothing of stamps."""
         meta = obj["metadata"]
         self.under_moorage = under_moorage
@@ -79,9 +90,11 @@ class PodTruth:
         self.annotations: dict[str, str] = meta.get("annotations") or {}
         self.node: str = self.spec.get("nodeName") or ""
         self.owner_kind: str = (meta.get("ownerReferences") or [{}])[0].get("kind", "")
-        named = self.spec.get("schedulerName") in (SCHEDULER_NAMES if under_moorage else ("yunikorn",))
+        named = self.spec.get("schedulerName") in (serving.names if under_moorage else ("yunikorn",))
         # To Moorage, a signal pod or a placeholder belongs to no application.
         self.stand_in = self._stand_in() if named and under_moorage else ""
+        if serving.dry_run and self.stand_in == "placeholder":
+            self.stand_in = ""
         self.ours = named and not self.stand_in
         self.ended = self.status.get("phase") in ("Succeeded", "Failed")
         self.terminating = bool(meta.get("deletionTimestamp"))

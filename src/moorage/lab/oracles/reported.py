@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from msgspec import Struct
 from prometheus_client.core import Metric
 
-from moorage.lab.oracles.objects import Amounts
+from moorage.lab.oracles.objects import SCHEDULER_NAMES, Amounts, Serving
 from moorage.lab.oracles.quotas import Holder
 from moorage.model.commands import Json
 
@@ -77,6 +77,8 @@ class Reported:
         extras = dump.get("moorage")
         # Only Moorage tells binds in flight from allocations, and lists orphans.
         self.is_moorage = extras is not None
+        names = (extras or {}).get("schedulerNames") or SCHEDULER_NAMES
+        self.serving = Serving(tuple(names), (extras or {}).get("dryRun", False))
         self.queue_file: str = (extras or {}).get("queueFile", "")
         self.nanoseconds: int = dump.get("timestamp", 0)
         self.allocations: list[Entry] = []

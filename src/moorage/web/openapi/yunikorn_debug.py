@@ -52,6 +52,8 @@ _OURS = record(
     {
         "users": list_of(ref("UserUsage")),
         "groups": list_of(ref("GroupUsage")),
+        "schedulerNames": said(list_of(STRING), "The values of schedulerName that it serves"),
+        "dryRun": BOOLEAN,
         "queueFile": STRING,
         "reservations": list_of(_RESERVATION),
     }

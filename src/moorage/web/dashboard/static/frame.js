@@ -31,11 +31,7 @@ export function frame(state, actions) {
           h("button", { onclick: actions.switchTheme }, theme() === "dark" ? "Light theme" : "Dark theme"),
           hasToken() && h("button", { key: "out", onclick: () => actions.signIn("") }, "Sign out"),
           h("button", { onclick: showHelp }, "Keys"))),
-      h("div", { id: "alerts", role: "alert" }, alerts(state)),
-      about?.dryRun && banner("warn", "This is a dry run.", [
-        "Moorage follows what others do in the cluster, and writes nothing. ",
-        route.page !== "unsupported" && h("a", { href: link("unsupported") }, "See what it does not support"),
-      ]),
+      h("div", { id: "alerts", role: "alert" }, alerts(state), about?.dryRun && dryRun(route)),
       h("div", { id: "page", class: shown && error && "stale" },
         shown ? page.view(shown.data, shown.params) : placeholder(state, actions))),
     helpDialog(),
@@ -61,6 +57,13 @@ function alerts({ about, shown, error }) {
     return banner("warn", lost, "The page shows what it last saw.");
   }
   return null;
+}
+
+function dryRun(route) {
+  return banner("warn", "This is a dry run.", [
+    "Moorage follows what others do in the cluster, and writes nothing. ",
+    route.page !== "unsupported" && h("a", { href: link("unsupported") }, "See what it does not support"),
+  ]);
 }
 
 function placeholder({ page, route, about, error }, actions) {
