@@ -189,6 +189,13 @@ def test_a_spark_application_is_followed_to_its_workload_and_cluster_queue(busy,
     expect(card(page, "Why it waits")).to_contain_text("ClusterQueue small")
 
 
+def test_an_explanation_asked_for_by_name_alone_is_not_called_a_pods(busy, visit):
+    page = visit(f"{busy.url}#/explain?namespace=default&name=pi")
+
+    expect(card(page, "Why it waits")).to_contain_text("Workload sparkapplication-pi")
+    expect(page.locator("h1 small")).to_have_text("Explanation")
+
+
 def test_markup_in_names_messages_and_links_stays_text(busy, visit):
     page = visit(f"{busy.url}#/applications")
     page.get_by_role("link", name=HOSTILE).click()

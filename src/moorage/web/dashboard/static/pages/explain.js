@@ -9,7 +9,7 @@ const KINDS = new Map([
 
 export const explained = {
   anywhere: true,
-  kind: ({ kind = "pod" }) => KINDS.get(kind),
+  kind: ({ kind }) => KINDS.get(kind) ?? "Explanation",
   title: ({ name }) => name ?? "",
   load: ({ kind, namespace, name }) => explain(kind, namespace, name),
 
