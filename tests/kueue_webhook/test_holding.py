@@ -3,9 +3,11 @@
 import pytest
 
 from moorage.kueue.jobs import names
+from moorage.kueue.jobs.templates import restored
 from moorage.lab import manifests
 from moorage.lab.sim.store import merge
 from moorage.model.admission import Verdict
+from moorage.model.identity import USER_INFO
 from tests.jobs.scene import K, Scene, manifest, template
 from tests.jobs.test_frameworks import CASES, RAY
 from tests.kueue_webhook.reviews import edit, fields, review
@@ -232,3 +234,12 @@ def test_a_faulty_job_that_slipped_past_can_still_be_stopped_labelled_and_let_go
 
     assert edit(faulty, **stop) == Verdict()
     assert edit(merge(faulty, stop), metadata={"finalizers": None}) == Verdict()
+
+
+@pytest.mark.parametrize("user", [{}, {USER_INFO: '{"user": "sue"}'}])
+def test_a_restored_template_keeps_its_own_user_whatever_its_workload_says(user):
+    original = {"metadata": {"annotations": {"note": "kept", USER_INFO: '{"user": "bob"}'}}, "spec": {}}
+
+    template = restored({"metadata": {"annotations": user | {"added": "x"}}, "spec": {}}, original)
+
+    assert template["metadata"]["annotations"] == {"note": "kept"} | user

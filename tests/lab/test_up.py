@@ -109,7 +109,8 @@ def test_the_demo_flows_and_the_folder_can_be_started_again_after_a_kill(tmp_pat
     with Up(tmp_path, *options, "--nodes", 2, "--no-demo") as second:
         second.says("The cluster is ready")
         with client(folder) as kube:
-            kube.create(manifests.pod("later", annotations={RUN_SECONDS: "1"}))
+            # The webhook sends it to the scheduler.
+            kube.create(manifests.pod("later", scheduler="default-scheduler", annotations={RUN_SECONDS: "1"}))
             eventually(lambda: kube.get(POD, "later")["status"]["phase"] == "Succeeded")
             assert kube.get(POD, "mine")["spec"]["nodeName"] == "sim-1"
             assert (len(kube.list(NODE)), kube.list(demo.JOB)) == (2, [])

@@ -101,13 +101,16 @@ def test_a_user_can_be_neither_forged_nor_changed(kube, sue, webhook):
     pod = sue.create(POD, plain())
 
     assert f"sue may not set {USER_INFO}" in refusal(sue.create, POD, forged)
+    assert "may not set" in refusal(
+        sue.create, POD, plain(namespace="kube-system", annotations={USER_INFO: BOB})
+    )
     for value, subresource in ((BOB, ""), (None, ""), (BOB, "status")):
         edit = {"metadata": {"annotations": {USER_INFO: value}}}
         assert "cannot be added, changed or removed" in refusal(sue.patch, POD, pod, edit, subresource)
     assert user_of(sue.patch(POD, pod, {"metadata": {"annotations": {"note": "fine"}}})) == sue.info
     controller = As(kube, "system:serviceaccount:kube-system:job-controller")
     assert user_of(controller.create(POD, forged)) == json.loads(BOB)
-    assert webhook.metric("moorage_webhook_requests_total", result="refused") == refused + 4
+    assert webhook.metric("moorage_webhook_requests_total", result="refused") == refused + 5
 
 
 @pytest.mark.parametrize("kind", TEMPLATED, ids=lambda kind: kind.name)
@@ -228,20 +231,21 @@ def test_no_user_is_added_while_yunikorns_webhook_would_refuse_it(kube, sue, web
     becomes(lambda: user_of(sue.tries(POD, plain())), sue.info)
 
 
-def test_moorages_own_pods_are_left_alone_and_do_not_wait_for_a_webhook_that_hangs(kube, webhook):
+def test_a_webhook_that_hangs_holds_up_neither_moorages_own_pods_nor_kube_system(kube, webhook):
     own = [each["spec"]["template"] for each in render().values() if each["kind"] == "Deployment"]
-    calls = webhook.metric("moorage_webhook_requests_total")
+    calls = webhook.metric("moorage_webhook_requests_total", hook="pods")
     os.kill(webhook.pid, signal.SIGSTOP)
     try:
         for template in own:
             meta = template["metadata"] | {"name": "own", "namespace": NAMESPACE}
             pod = tried(kube, {"metadata": meta, "spec": template["spec"]})
             assert pod["spec"]["schedulerName"] == "default-scheduler"
+        assert kube.create(plain(namespace="kube-system"))["metadata"]["uid"]
     finally:
         os.kill(webhook.pid, signal.SIGCONT)
 
     assert len(own) == 4
-    assert webhook.metric("moorage_webhook_requests_total") == calls
+    assert webhook.metric("moorage_webhook_requests_total", hook="pods") == calls
 
 
 def test_replicas_agree_on_a_successor_and_mend_the_configurations(plane, kube, sue, webhook, tmp_path):

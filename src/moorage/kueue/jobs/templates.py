@@ -5,6 +5,7 @@ from typing import Any
 
 from moorage.kueue.jobs import names
 from moorage.model.commands import Json
+from moorage.model.identity import USER_INFO
 from moorage.model.kueue import GROUP, PodTemplate, ResourceFlavor, Workload
 from moorage.model.paths import dig
 from moorage.model.placement import additions, placed, toleration_key
@@ -128,6 +129,10 @@ def restored(template: PodTemplate, original: PodTemplate) -> PodTemplate:
     """Take out what an admission added. An equal template is returned if there is nothing to take."""
     metadata = users_metadata(original)
     metadata["labels"] |= {key: it for key, it in _map(template, "labels").items() if key in _GENERATED}
+    # The job's own word stands: the webhook would refuse a Workload's, and the quota would never come back.
+    metadata["annotations"].pop(USER_INFO, None)
+    if user := _map(template, "annotations").get(USER_INFO):
+        metadata["annotations"][USER_INFO] = user
     spec = dict(template["spec"])
     for field in _PLACEMENT:
         if before := dig(original, "spec", field):

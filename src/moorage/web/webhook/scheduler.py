@@ -81,13 +81,15 @@ class SchedulerRules:
         not_own = f"!(request.namespace == '{namespace}' && {own} && !{_has_user('object')})"
         user_changed = _user_changed(Carrier(("metadata",), ()))
         self.hooks: Sequence[Hook] = (
-            Hook(
-                "pods",
-                True,
-                (Resource("", "pods"),),
-                self._new_pod,
-                "Ignore",
-                conditions={"not-own": not_own},
+            *_apart(
+                Hook(
+                    "pods",
+                    True,
+                    (Resource("", "pods"),),
+                    self._new_pod,
+                    "Ignore",
+                    conditions={"not-own": not_own},
+                )
             ),
             Hook(
                 "pod-edits",
@@ -97,13 +99,15 @@ class SchedulerRules:
                 "Ignore",
                 conditions={"user-changed": user_changed},
             ),
-            Hook(
-                "templates",
-                True,
-                templated,
-                partial(self._once_known, _workload),
-                "Ignore",
-                conditions={"user-changed": new_or(*map(_user_changed, (_USUAL, _CARRIERS["CronJob"])))},
+            *_apart(
+                Hook(
+                    "templates",
+                    True,
+                    templated,
+                    partial(self._once_known, _workload),
+                    "Ignore",
+                    conditions={"user-changed": new_or(*map(_user_changed, (_USUAL, _CARRIERS["CronJob"])))},
+                )
             ),
             Hook(
                 "spark",
@@ -148,6 +152,18 @@ class SchedulerRules:
                 verdict: Verdict = done.value
                 return verdict
             await take_turn()
+
+
+def _apart(hook: Hook) -> tuple[Hook, Hook]:
+    """kube-system waits less for a webhook that hangs."""
+    inside, outside = (
+        {"matchExpressions": [{"key": NAMESPACE_LABEL, "operator": each, "values": ["kube-system"]}]}
+        for each in ("In", "NotIn")
+    )
+    return (
+        hook._replace(namespace_selector=outside),
+        hook._replace(name=f"system-{hook.name}", namespace_selector=inside, timeout_seconds=1),
+    )
 
 
 def _has_user(root: str) -> str:
