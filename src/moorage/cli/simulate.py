@@ -4,6 +4,7 @@ import codecs
 import gc
 import sys
 from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -149,13 +150,15 @@ def _replay_all(scenario: "Scenario", configs: Sequence["Candidate"]) -> list["R
 
     from moorage.lab.simulate.replay import replay
 
-    # A run keeps most of what it makes, so frequent collections find nothing.
-    gc.set_threshold(100_000)
     columns = (TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn())
     hidden = sys.stderr is None or not sys.stderr.isatty()
-    with Progress(
+    bar = Progress(
         *columns, TimeElapsedColumn(), console=Console(stderr=True), transient=True, disable=hidden
-    ) as bar:
+    )
+    with bar, ExitStack() as stack:
+        # A run keeps most of what it makes, so frequent collections find nothing.
+        stack.callback(gc.set_threshold, *gc.get_threshold())
+        gc.set_threshold(100_000)
 
         def run(config: "Candidate") -> "Replay":
             task = bar.add_task(printable(Path(config.name).name[:30]), total=scenario.pods)

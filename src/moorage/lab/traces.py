@@ -17,6 +17,8 @@ MAX_PODS = 500_000
 MAX_GANG = 5000
 _MAX_GPUS = 1024
 _MIB = 2**20
+# The years 2000 to 2069.
+_SERIAL_DATES = (36_526, 62_094)
 _NAMESPACE = re.compile(r"[a-z0-9](?:[a-z0-9-]{0,61}[a-z0-9])?")
 
 _SIZES = {"count": ("replicas",), "cpu": ("cpus", "cores"), "cpu_milli": (), "memory": (), "memory_mib": ()}
@@ -122,10 +124,13 @@ def read_pods(path: Path) -> Trace[TracePod]:
                 before, dated = dated, is_date(row.cells[column])
                 if before not in (None, dated):
                     raise row.error(f"{sheet.titles[column]} mixes dates and seconds; use one or the other")
+    _refuse_serial_dates(sheet, counted)
     pods = _multiplied(sheet, _with_gangs_filled(sheet, counted), MAX_PODS, "pods")
     notes = list(_passed_over(sheet, "pod"))
     if "pod_phase" in sheet.titles:
         notes.append("pod_phase is passed over: every pod is submitted, whatever became of it in the trace.")
+    if sheet.titles.keys().isdisjoint(("memory", "memory_mib")):
+        notes.append("The pod list has no memory column, so pods ask for none.")
     if "submit" not in sheet.titles:
         notes.append("The pod list has no submit column, so all pods arrive at once.")
     if unscheduled:
@@ -135,6 +140,16 @@ def read_pods(path: Path) -> Trace[TracePod]:
     if endless := sum(pod.duration is None for pod in pods):
         notes.append(f"Pods with no duration or deletion_time ({endless:,}) never end.")
     return Trace(pods, notes)
+
+
+def _refuse_serial_dates(sheet: Sheet, counted: list[tuple[int, TracePod, int]]) -> None:
+    """A spreadsheet that loses a date's format saves it as days since 1900, with many decimals."""
+    times = {pod.submit: line for line, pod, _ in counted}
+    if all(_SERIAL_DATES[0] <= time <= _SERIAL_DATES[1] for time in times):
+        for time, line in times.items():
+            if time != round(time, 3):
+                cause = f"{sheet.titles['submit']} is {time}, which looks like a spreadsheet's day number"
+                raise sheet.error(line, f"{cause}; write a date such as 2026-03-31 14:05:00, or seconds")
 
 
 def _open(path: Path, layout: Layout) -> Sheet:
@@ -160,8 +175,9 @@ def _lines(lines: list[int]) -> str:
 
 
 def _cpu_and_memory(row: Row, decimals: Decimals) -> tuple[int, int]:
-    if not {"cpu", "cpu_milli"} & row.cells.keys():
-        raise row.error(f"{row.sheet.titles.get('cpu', 'cpu_milli')} is empty")
+    for column in ("cpu", "cpu_milli", "memory", "memory_mib"):
+        if column in row.sheet.titles and column not in row.cells:
+            raise row.error(f"{row.sheet.titles[column]} is empty; write 0 for none")
     return (
         row.read("cpu", decimals.thousandths, 0) or row.read("cpu_milli", whole, 0),
         row.read("memory", decimals.size, 0) or row.read("memory_mib", partial(whole, most=2**30), 0) * _MIB,

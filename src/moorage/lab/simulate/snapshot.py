@@ -29,6 +29,7 @@ from moorage.scheduler.stamps import CONFIGURED_QUEUE
 _KINDS = {kind.name: kind for kind in (POD, NODE, NAMESPACE, PRIORITY_CLASS, DISRUPTION_BUDGET)}
 _MAX_OBJECTS = MAX_PODS + MAX_NODES
 _MAX_NAMED = 5
+_LAST_YEAR = 2200
 _COUNTED = {
     "ended": "Pods that have ended ({:,}) are left out.",
     "terminating": "Pods that are terminating ({:,}) keep their room until their grace period is over.",
@@ -175,10 +176,14 @@ class _Snapshot:
             raise ValueError("an earlier item has its name or UID")
         plain = msgspec.json.decode(msgspec.json.encode(obj)) | {"kind": kind}
         times = [meta.creation_timestamp]
+        if isinstance(obj, Pod):
+            times += [each.last_transition_time for each in obj.status.conditions]
+        # One such time would set the clock of the whole run.
+        if any(time and time.year > _LAST_YEAR for time in (*times, meta.deletion_timestamp)):
+            raise ValueError(f"it has a time after the year {_LAST_YEAR}")
         if isinstance(obj, Node):
             parse_resources(obj.status.allocatable)
         elif isinstance(obj, Pod):
-            times += [each.last_transition_time for each in obj.status.conditions]
             plain = self._pod(obj, plain, read_as(item, _Leaving).spec.termination_grace_period_seconds)
         self._seen |= marks
         self.latest = max([self.latest, *map(datetime.timestamp, filter(None, times))])
