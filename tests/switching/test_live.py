@@ -87,7 +87,13 @@ def test_a_dry_run_follows_yunikorn_lists_the_gaps_and_sends_only_reads(
             items = json.loads(dry.text("/moorage/v1/unsupported"))["items"]
             return [(each["component"], each["reason"], each["examples"]) for each in items]
 
-        gaps = [("kueue", "NotServed", ["racks"]), ("spark", "SpecRefused", ["default/steps"])]
+        proxy.corrupt("garbled")
+        cluster.pod("garbled")
+        gaps = [
+            ("kueue", "NotServed", ["racks"]),
+            ("scheduler", "Unreadable", ["default/garbled"]),
+            ("spark", "SpecRefused", ["default/steps"]),
+        ]
         becomes(listed, gaps)
         assert dry.log.count("unsupported: ") == len(gaps)
         assert "unsupported: SparkApplication default/steps: Its next attempt would fail" in dry.log
