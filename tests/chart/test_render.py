@@ -5,11 +5,17 @@ import subprocess
 import pytest
 import yaml
 
+from moorage.cli.components import kueue_part, scheduler_part, spark_part
+from moorage.cli.switching import Switch
+from moorage.cli.webhook import WebhookOptions, read_webhook
 from moorage.kueue.configuration import read
 from moorage.kueue.controller import Admission
 from moorage.kueue.jobs.controller import Jobs
 from moorage.kueue.settings import Settings
-from tests.chart.helm import CHART, COMPONENTS, EVERYTHING, ROOT, HelmError, grants, helm, render
+from moorage.runtime.lease import LeaseApi
+from moorage.scheduler.admitting.surroundings import Surroundings
+from moorage.spark.settings import Settings as SparkSettings
+from tests.chart.helm import CHART, COMPONENTS, EVERYTHING, NAMESPACE, ROOT, HelmError, grants, helm, render
 from tests.e2e.harness import MOORAGE
 
 KUEUE_FILE = "controller_manager_config.yaml"
@@ -127,6 +133,55 @@ def test_kueue_may_watch_exactly_what_its_configuration_makes_it_watch(config):
     kinds = [watch.kind for watch in (*Admission(settings).watches, *Jobs(settings).watches)]
     watched = {("", "watch", kind.api_version.rpartition("/")[0], kind.plural) for kind in kinds}
     assert {each for each in permissions(objects, "kueue") if each[:2] == ("", "watch")} == watched
+
+
+def part_of(component, names, dry_run):
+    switch = Switch(dry_run, names)
+    if component == "webhook":
+        options = WebhookOptions(None, "https://127.0.0.1:1", None, None, True)
+        return read_webhook(options, NAMESPACE, names, Settings(), False).part()
+    if component == "scheduler":
+        return scheduler_part(NAMESPACE, switch)
+    return kueue_part(Settings(), switch) if component == "kueue" else spark_part(SparkSettings(), switch)
+
+
+@pytest.mark.parametrize(
+    ("component", "names", "dry_run"),
+    [
+        *((component, (), False) for component in COMPONENTS),
+        *((component, (), True) for component in ("scheduler", "kueue", "spark")),
+        ("scheduler", ("trial", "canary"), False),
+    ],
+)
+def test_a_component_may_watch_exactly_what_it_watches(component, names, dry_run):
+    objects, part = render(dryRun=dry_run, scheduler={"names": names}), part_of(component, names, dry_run)
+    watches = [watch for controller in part.controllers for watch in controller.watches]
+    if part.lease:
+        watches.append(LeaseApi(None, NAMESPACE, part.lease).watch)
+
+    granted = {
+        (namespace, resource, name)
+        for role, namespace in grants(objects, component)
+        for rule in role["rules"]
+        if "watch" in rule["verbs"] and role["metadata"]["name"] != "moorage-explain"
+        for resource in rule["resources"]
+        for name in rule.get("resourceNames", [""])
+    }
+    watched = {
+        (it.namespace, it.kind.plural, it.field_selector.removeprefix("metadata.name=")) for it in watches
+    }
+    assert granted == watched
+
+
+def test_without_the_scheduler_the_webhook_redirects_no_pod():
+    def redirects(**scheduler):
+        args = args_of(render(scheduler=scheduler), "webhook")
+        names = [each.removeprefix("--scheduler-name=") for each in args if "--scheduler-name" in each]
+        return Surroundings(NAMESPACE, names).scope("ml", ["default-scheduler"]).processed
+
+    assert redirects()
+    assert not redirects(enabled=False)
+    assert not redirects(names=["trial"])
 
 
 def test_a_change_to_kueues_configuration_restarts_the_pods_that_read_it():

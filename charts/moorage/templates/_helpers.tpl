@@ -108,7 +108,8 @@ kueue: {configMap: {name: moorage-kueue}}
 - --advertise-address=$(POD_IP)
 {{- end }}
 {{- if has $component (list "scheduler" "webhook") }}
-{{- range $values.scheduler.names }}
+{{- /* With no scheduler, the webhook must not send every pod to one. A canary's takes only those that name it. */}}
+{{- range $values.scheduler.names | default (ternary list (list "moorage") $values.scheduler.enabled) }}
 - --scheduler-name={{ . }}
 {{- end }}
 {{- end }}

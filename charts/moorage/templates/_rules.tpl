@@ -86,7 +86,8 @@
 
 {{/* Only namespaced resources, so that RoleBindings can confine it. */}}
 {{- define "moorage.rules.spark" }}
-- {apiGroups: [spark.apache.org], resources: [sparkapplications, sparkclusters], verbs: [list, watch, patch, delete]}
+- {apiGroups: [spark.apache.org], resources: [sparkapplications, sparkclusters], verbs: [list, watch, patch]}
+- {apiGroups: [spark.apache.org], resources: [sparkapplications], verbs: [delete]}
 - {apiGroups: [spark.apache.org], resources: [sparkapplications/status, sparkclusters/status], verbs: [patch]}
 - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, create, delete]}
 - {apiGroups: [apps], resources: [statefulsets], verbs: [get, list, watch, create, delete]}
@@ -123,17 +124,20 @@
 - apiGroups: [admissionregistration.k8s.io]
   resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
   resourceNames: [moorage]
-  verbs: [get, list, watch, patch]
-- {apiGroups: [admissionregistration.k8s.io], resources: [mutatingwebhookconfigurations], resourceNames: [yunikorn-admission-controller-mutations], verbs: [list, watch]}
+  verbs: [list, watch, patch]
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [mutatingwebhookconfigurations]
+  resourceNames: [yunikorn-admission-controller-mutations]
+  verbs: [list, watch]
 {{- if .Values.kueue.enabled }}
-- {apiGroups: [kueue.x-k8s.io], resources: [localqueues], verbs: [list, watch]}
+- {apiGroups: [kueue.x-k8s.io], resources: [localqueues], resourceNames: [default], verbs: [list, watch]}
 {{- end }}
 {{- end }}
 
 {{- define "moorage.rules.webhook-config" }}
 - {apiGroups: [""], resources: [configmaps], resourceNames: [yunikorn-defaults, yunikorn-configs], verbs: [list, watch]}
 {{- if not .Values.webhook.certSecretName }}
-- {apiGroups: [""], resources: [secrets], resourceNames: [moorage-webhook-certs], verbs: [get, list, watch, patch]}
+- {apiGroups: [""], resources: [secrets], resourceNames: [moorage-webhook-certs], verbs: [list, watch, patch]}
 {{- end }}
 {{- end }}
 
