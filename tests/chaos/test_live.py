@@ -187,15 +187,17 @@ def test_a_scheduler_that_exits_is_reported_with_the_end_of_its_log(chaos, progr
     )
 
 
-def test_a_scheduler_that_never_serves_is_given_up_on(program, monkeypatch, tmp_path):
+def test_a_scheduler_that_never_serves_is_given_up_on(plane, program, monkeypatch, tmp_path):
     monkeypatch.setattr(subject, "SERVE_SECONDS", 2)
     launch = live.Launch.parse(program("import time; print('thinking', flush=True); time.sleep(600)"), None)
+    silent = subject.Subject(plane, plane.kubeconfig, launch)
 
     with pytest.raises(
         ControlPlaneError, match=r"did not serve its books at http://127.0.0.1:.*\n  thinking"
     ):
-        live.run(0, "control", launch, print)
+        silent.start()
 
+    silent.stop()
     assert running_in(tmp_path) == {}
 
 

@@ -7,7 +7,6 @@ import json
 import re
 import shutil
 import signal
-import subprocess
 
 import pytest
 
@@ -21,14 +20,16 @@ from moorage.model.kinds import CONFIG_MAP, LEASE, POD, Kind
 from moorage.spark import crds as spark_crds
 from moorage.web.webhook.registration import MUTATING, VALIDATING
 from moorage.web.webhook.sources import SECRET
+from tests.access.conftest import moorage
 from tests.access.harness import Relay
 from tests.chart import accounts
 from tests.chart.helm import CHART, COMPONENTS, NAMESPACE, helm, merged
 from tests.chart.test_policy import JOB, a_job
-from tests.e2e.harness import MOORAGE
 from tests.failover.harness import Replica, Stage
 from tests.fixtures import eventually
 from tests.scheduler.cluster import queue, queue_file
+
+__all__ = ["moorage"]
 
 DEPLOYMENT = Kind("Deployment", "apps/v1", "deployments")
 THEIRS = "cohorts.kueue.x-k8s.io"
@@ -95,7 +96,6 @@ def release(tmp_path_factory):
     with ControlPlane(folder / "plane") as plane, Stage(plane, folder) as stage:
         release = Release(stage)
         theirs = next(each for each in kueue_crds.definitions() if each["metadata"]["name"] == THEIRS)
-        theirs = merged(theirs, {"spec": {"names": {"shortNames": ["theirs"]}}})
         theirs = json.loads(json.dumps(theirs))
         theirs["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["description"] = "Theirs"
         path = f"{CRD.path('', THEIRS)}?fieldManager=helm"
@@ -181,7 +181,7 @@ def test_the_components_do_their_work_under_the_whole_policy(release, running):
         kube.patch(POD, "plain", {"metadata": {"annotations": {"moorage.io/queue": "root.default"}}})
 
 
-def test_the_role_moorage_cli_is_enough_for_the_command_in_the_notes(release, running):
+def test_the_role_moorage_cli_is_enough_for_the_command_in_the_notes(release, running, moorage):
     stage = release.stage
     notes = helm("get", "notes", "moorage", kubeconfig=release.plane.kubeconfig)
     role = Kind("Role", accounts.RBAC, "roles")
@@ -194,10 +194,10 @@ def test_the_role_moorage_cli_is_enough_for_the_command_in_the_notes(release, ru
         relay.backends[f"{NAMESPACE}/moorage-scheduler"] = running["scheduler"].address
         kubeconfig = stage.kubeconfig({"token": stage.token(user)}, relay)
         words = re.search(r"(?m)^  moorage (queues .*)", notes)[1].split()
-        done = subprocess.run([*MOORAGE, *words, "--kubeconfig", kubeconfig], capture_output=True, text=True)
+        status, out, err = moorage(*words, "--kubeconfig", kubeconfig)
 
-    assert (done.returncode, done.stderr) == (0, f"Asking Service {NAMESPACE}/moorage-scheduler\n")
-    assert "root" in done.stdout
+    assert (status, err) == (0, f"Asking Service {NAMESPACE}/moorage-scheduler\n")
+    assert "root" in out
 
 
 def test_an_upgrade_keeps_what_the_webhook_wrote_and_uninstalling_leaves_only_the_crds(release, running):
