@@ -12,7 +12,8 @@ from contextlib import contextmanager, nullcontext
 from itertools import count
 from statistics import median
 
-from benchmarks.beside_a_loop import cluster, run_main
+from benchmarks.beside_a_loop import cluster
+from benchmarks.program import run_main
 from moorage.lab import manifests
 from moorage.lab.controlplane import ControlPlane, ControlPlaneError, free_port
 from moorage.lab.controlplane.components import http_get
