@@ -1,4 +1,4 @@
-"""Through a real API server with upstream's CRDs, with `kueue` and `spark` running beside the webhook."""
+"""Through a real API server with Kueue's own CRDs, with `kueue` and `spark` running beside the webhook."""
 
 import pytest
 
@@ -22,7 +22,7 @@ ADMITTED = {"Admitted": "True/Admitted"}
 
 @pytest.fixture(scope="module")
 def admin(plane, data):
-    with plane.client() as kube, kueue_crds(kube, data), spark_crds(kube, data):
+    with plane.client() as kube, kueue_crds(kube, data), spark_crds(kube):
         for each in (TEAM, OWN):
             kube.ensure(manifests.namespace(each))
         yield kube

@@ -41,12 +41,12 @@ class WebhookProcess(KueueProcess):
     def log(self):
         return self._runs[-1].log.read_text()
 
-    def wait_until_called(self):
+    def wait_until_called(self, scheduler="yunikorn"):
         """The API server takes a moment to load a configuration."""
 
         def called():
             before = self.metric("moorage_webhook_requests_total", hook="pods")
-            tried(self._kube, manifests.pod("probe"))
+            tried(self._kube, manifests.pod("probe", scheduler=scheduler))
             return self.metric("moorage_webhook_requests_total", hook="pods") > before
 
         eventually(called, interval=0.02)

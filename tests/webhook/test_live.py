@@ -297,10 +297,14 @@ def test_an_outage_blocks_nothing_and_a_canary_takes_only_its_own(plane, kube, s
     try:
         with WebhookProcess(plane, kube, tmp_path, *options) as canary:
             canary.start()
-            canary.wait_until_called()
+            canary.wait_until_called("canary")
+            calls = canary.metric("moorage_webhook_requests_total")
             ours, other = (sue.tries(POD, plain("q", scheduler=name)) for name in ("canary", "yunikorn"))
             assert (ours["spec"]["schedulerName"], user_of(ours)) == ("canary", sue.info)
             assert other["metadata"].keys().isdisjoint({"labels", "annotations"})
+            jobs = (workload("CronJob", "batch/v1", scheduler=name) for name in ("canary", "yunikorn"))
+            assert [user_of(template_of(sue.tries(CRON_JOB, each))) for each in jobs] == [sue.info, None]
+            assert canary.metric("moorage_webhook_requests_total") == calls + 2
 
             assert canary.certificate() == first
             second = mount()

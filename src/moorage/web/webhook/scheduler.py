@@ -2,14 +2,14 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 
 from moorage.model.admission import Request, Verdict
 from moorage.model.controller import Controller
 from moorage.model.events import Event
-from moorage.model.identity import USER_INFO
+from moorage.model.paths import Path
 from moorage.scheduler.admitting import configs, pods, workloads
 from moorage.scheduler.admitting.surroundings import YUNIKORNS_WEBHOOK, Surroundings
 from moorage.scheduler.admitting.workloads import Carrier, template_at
@@ -30,16 +30,11 @@ _TEMPLATED = {
     "batch": ("jobs", "cronjobs"),
 }
 _USUAL = template_at("spec", "template")
-_CARRIERS = {
-    "CronJob": template_at("spec", "jobTemplate", "spec", "template"),
-    **{kind.name: Carrier(("metadata",), SCHEDULER_PLACES, USER_PLACES) for kind in spark.KINDS},
-}
+_POD = template_at()
+_CRON_JOB = template_at("spec", "jobTemplate", "spec", "template")
+_SPARK = Carrier(("metadata",), SCHEDULER_PLACES, USER_PLACES)
+_CARRIERS = {"CronJob": _CRON_JOB, **{kind.name: _SPARK for kind in spark.KINDS}}
 _NAMESPACE_SECONDS = 1.0
-
-
-def _user_changed(carrier: Carrier) -> str:
-    path = "".join(f".?{step}" for step in carrier.metadata) + f".?annotations[?'{USER_INFO}']"
-    return f"object{path} != oldObject{path}"
 
 
 class _Watched(Surroundings):
@@ -72,51 +67,9 @@ class SchedulerRules:
         self._beside_spark = beside_spark
         self.lookups = Lookups()
         self.controllers: Sequence[Controller] = (around,)
-        templated = tuple(
-            Resource(group, name, _WRITES, "v1") for group, names in _TEMPLATED.items() for name in names
-        )
-        new_or = "oldObject == null || {} || {}".format
-        own = f"object.metadata.?labels[?'{pods.OWN_LABEL}'] == optional.of('{pods.OWN_VALUE}')"
-        # Moorage's own pods do not wait for a webhook that hangs.
-        not_own = f"!(request.namespace == '{namespace}' && {own} && !{_has_user('object')})"
-        user_changed = _user_changed(Carrier(("metadata",), ()))
         self.hooks: Sequence[Hook] = (
-            *_apart(
-                Hook(
-                    "pods",
-                    True,
-                    (Resource("", "pods"),),
-                    self._new_pod,
-                    "Ignore",
-                    conditions={"not-own": not_own},
-                )
-            ),
-            Hook(
-                "pod-edits",
-                False,
-                tuple(Resource("", name, ("UPDATE",)) for name in ("pods", "pods/status")),
-                partial(self._once_known, pods.edited_pod),
-                "Ignore",
-                conditions={"user-changed": user_changed},
-            ),
-            *_apart(
-                Hook(
-                    "templates",
-                    True,
-                    templated,
-                    partial(self._once_known, _workload),
-                    "Ignore",
-                    conditions={"user-changed": new_or(*map(_user_changed, (_USUAL, _CARRIERS["CronJob"])))},
-                )
-            ),
-            Hook(
-                "spark",
-                True,
-                tuple(Resource(spark.GROUP, kind.plural, _WRITES) for kind in spark.KINDS),
-                partial(self._once_known, _workload),
-                "Ignore",
-                conditions={"changed": new_or(user_changed, "object.?spec != oldObject.?spec")},
-            ),
+            *self._pod_hooks(),
+            *self._workload_hooks(),
             Hook(
                 "config",
                 False,
@@ -128,6 +81,41 @@ class SchedulerRules:
                 timeout_seconds=20,
             ),
         )
+
+    def _pod_hooks(self) -> Iterator[Hook]:
+        # Moorage's own pods do not wait for a webhook that hangs.
+        not_own = (
+            f"request.namespace != '{self._around.namespace}' || object{_optional(_POD.home)}.hasValue()"
+            f" || object.metadata.?labels[?'{pods.OWN_LABEL}'].orValue('') != '{pods.OWN_VALUE}'"
+        )
+        conditions = {"not-own": not_own, **self._only_ours(_POD)}
+        yield from _apart(
+            Hook("pods", True, (Resource("", "pods"),), self._new_pod, "Ignore", conditions=conditions)
+        )
+        # A write to the status can change annotations too.
+        edits = tuple(Resource("", name, ("UPDATE",)) for name in ("pods", "pods/status"))
+        review = partial(self._once_known, pods.edited_pod)
+        yield Hook(
+            "pod-edits", False, edits, review, "Ignore", conditions={"user-changed": _changed(_POD.home)}
+        )
+
+    def _workload_hooks(self) -> Iterator[Hook]:
+        review = partial(self._once_known, _workload)
+        kinds = tuple(
+            Resource(group, name, _WRITES, "v1") for group in _TEMPLATED for name in _TEMPLATED[group]
+        )
+        conditions = {"user-changed": f"oldObject == null || {_changed(_USUAL.home, _CRON_JOB.home)}"}
+        conditions |= self._only_ours(_USUAL, _CRON_JOB)
+        yield from _apart(Hook("templates", True, kinds, review, "Ignore", conditions=conditions))
+        kinds = tuple(Resource(spark.GROUP, kind.plural, _WRITES) for kind in spark.KINDS)
+        conditions = {"changed": f"oldObject == null || {_changed(_SPARK.home, ('spec',))}"}
+        yield Hook("spark", True, kinds, review, "Ignore", conditions=conditions)
+
+    def _only_ours(self, *carriers: Carrier) -> dict[str, str]:
+        """A canary is not even asked about the rest, so that its outage cannot slow them."""
+        names, paths = list(self._around.scheduler_names), (it for each in carriers for it in each.schedulers)
+        named = " || ".join(f"object{_optional(path)}.orValue('') in {names}" for path in paths)
+        return {"names-the-canary": named} if self._around.is_canary else {}
 
     async def _new_pod(self, request: Request) -> Verdict:
         owner = pods.driver_of(self._around, request)
@@ -166,8 +154,13 @@ def _apart(hook: Hook) -> tuple[Hook, Hook]:
     )
 
 
-def _has_user(root: str) -> str:
-    return f"{root}.metadata.?annotations[?'{USER_INFO}'].hasValue()"
+def _optional(path: Path) -> str:
+    """Select in CEL what may be absent."""
+    return "".join(f"[?'{step}']" for step in path)
+
+
+def _changed(*paths: Path) -> str:
+    return " || ".join(f"object{each} != oldObject{each}" for each in map(_optional, paths))
 
 
 def _workload(around: Surroundings, request: Request) -> Verdict:
