@@ -49,7 +49,8 @@ def busy(up):
         [
             *(manifests.pod(f"nightly-{number}", cpu="1500m", **ann) for number in range(3)),
             manifests.pod("driver", app="training", queue="root.ml.train", annotations=gang),
-            manifests.pod("database", cpu=8, scheduler="default-scheduler", node="sim-60"),
+            # The webhook leaves a pod with this label to its own scheduler.
+            manifests.pod("database", cpu=8, scheduler="other", node="sim-60", labels={"app": "yunikorn"}),
             manifests.pod(
                 "odd", cpu=100, queue="root.ml.train", annotations={Y + "app-id": HOSTILE} | user(HOSTILE)
             ),
