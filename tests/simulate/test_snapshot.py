@@ -94,6 +94,7 @@ def test_one_bad_object_is_named_and_costs_only_itself(simulate, bad):
     [
         ("", "is empty"),
         ('{"items": [', "is not a list of pods and nodes"),
+        (json.dumps({"items": [node("n"), a_pod("bad", cpu="lots")]}), "can be read, such as item 2 (bad)"),
         ('{"items": []}', "there are no nodes"),
         ('{"items": [], "metadata": {"continue": "x"}}', "one page of a longer list"),
         ("NAME  READY\nweb   1/1\n", "is not a list of pods and nodes"),

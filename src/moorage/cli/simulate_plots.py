@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from math import ceil, floor, inf, log10
+from math import ceil, floor, inf, log2, log10
 from typing import NamedTuple
 
 import numpy as np
@@ -133,10 +133,9 @@ def _time_axis(seconds: float) -> _Axis:
 
 
 def _amount_axis(resource: str, peak: float) -> _Axis:
-    """Bytes get ticks that are round in their binary unit."""
+    """Bytes get ticks at powers of two."""
     binary = human(resource, 1024).endswith("i")
-    unit = 1024 ** (max(0, int(peak).bit_length() - 3) // 10) if binary else 1
-    step = unit * _round_up(peak / 4 / unit)
+    step = 2 ** ceil(log2(max(1, peak / 4))) if binary else _round_up(peak / 4)
     return _Axis(step * max(1, ceil(peak / step - 1e-6)), step, lambda value: human(resource, round(value)))
 
 

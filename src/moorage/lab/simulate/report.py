@@ -193,13 +193,16 @@ def _percentiles(times: list[float]) -> Waits | None:
 
 
 _Key = tuple[str, str, str, str]
+_UNTOUCHED = "keeps running"
 
 
 def _grouped(keyed: Iterable[tuple[Life, _Key]]) -> list[Group]:
+    """The largest come first, but pods for which nothing changes come last."""
     names: dict[_Key, list[str]] = defaultdict(list)
     for life, key in keyed:
         names[key].append(life.name)
-    return [Group(*key, sorted(names[key])) for key in sorted(names, key=lambda key: (-len(names[key]), key))]
+    order = sorted(names, key=lambda key: (key[1:] == (_UNTOUCHED, "", ""), -len(names[key]), key))
+    return [Group(*key, sorted(names[key])) for key in order]
 
 
 def _unplaced(life: Life) -> _Key:
@@ -241,7 +244,7 @@ def _of_running(life: Life, over_max: set[str]) -> _Key:
         said.append(f"A new application like it would be rejected: {prospect.rejection}")
     elif prospect.queue != first.queue:
         said.append(f"A new application like it would go to {prospect.queue}")
-    return first.queue, "keeps running", "", ". ".join(said)
+    return first.queue, _UNTOUCHED, "", ". ".join(said)
 
 
 def _doubts(config: str, replay: Replay) -> Iterator[str]:

@@ -89,6 +89,8 @@ def read_snapshot(
         snapshot.add(number, item, kind)
     if not snapshot.kinds[NODE.name]:
         raise InputError(f"there are no nodes in {' or '.join(paths)}; save a snapshot with `{SAVE_CLUSTER}`")
+    if snapshot.unreadable_pods and not snapshot.kinds[POD.name]:
+        raise InputError(f"no pod of {' or '.join(paths)} can be read, such as {snapshot.unreadable_pods[0]}")
     objects = list(snapshot.objects.values())
     namespaces = dict.fromkeys(key_of(obj)[0] for obj in objects if obj["kind"] == POD.name)
     objects += [
@@ -142,6 +144,7 @@ class _Snapshot:
         self._queues_known = queues_known
         self._counts: Counter[str] = Counter()
         self._unreadable: list[str] = []
+        self.unreadable_pods: list[str] = []
         self._seen: set[tuple[str, ...]] = set()
 
     def add(self, number: int, item: object, kind: str) -> None:
@@ -155,6 +158,7 @@ class _Snapshot:
             self.kinds[kind] += 1
         except (ValueError, RecursionError) as error:
             self._unreadable.append(f"item {number}{_named(item)}: {str(error)[:200]}")
+            self.unreadable_pods += self._unreadable[-1:] * (kind == POD.name)
 
     def notes(self) -> Iterator[str]:
         yield _NO_DURATIONS
