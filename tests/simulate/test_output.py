@@ -58,6 +58,18 @@ def test_a_terminal_gets_a_progress_bar_and_tables_that_fit_80_columns():
     assert max(map(len, report.splitlines())) <= 80
 
 
+def test_the_page_is_written_even_if_nobody_reads_the_table(tmp_path):
+    reading, writing = os.pipe()
+    os.close(reading)
+    command = [sys.executable, "-u", "-m", "moorage", "simulate", *EXAMPLE, "--html", tmp_path / "page.html"]
+
+    done = subprocess.run(command, stdout=writing, stderr=subprocess.PIPE)
+
+    os.close(writing)
+    assert done.stderr == b""
+    assert "A trace of 58 pods" in (tmp_path / "page.html").read_text()
+
+
 def test_users_text_stays_text_in_the_terminal_and_on_the_page(simulate, visit, tmp_path):
     trace = simulate.trace(f"name,cpu,queue,{HOSTILE}\x1b[2J\n{HOSTILE},9,,\nb,1,\x1b[2J{HOSTILE},\n")
 

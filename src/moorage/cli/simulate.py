@@ -78,12 +78,7 @@ def command(
 
     replays = _replay_all(scenario, configs)
     figures = report(scenario, configs, replays)
-    if output is Format.JSON:
-        print_json(msgspec.to_builtins(figures))
-    else:
-        from moorage.cli.simulate_text import print_report
-
-        print_report(figures)
+    # The page comes first, since a reader such as `head` may close stdout.
     if html is not None:
         from moorage.cli.simulate_page import page
 
@@ -91,6 +86,12 @@ def command(
             html.write_text(page(figures, replays), "utf-8", "backslashreplace")
         except OSError as error:
             raise UsageError(printable(f"cannot write {html}: {error.strerror}")) from None
+    if output is Format.JSON:
+        print_json(msgspec.to_builtins(figures))
+    else:
+        from moorage.cli.simulate_text import print_report
+
+        print_report(figures)
 
 
 def _snapshots(given: list[str], files: list[Path]) -> list[str]:
