@@ -8,6 +8,7 @@ up: $(READY)
 	$(BIN)/moorage up
 
 test: $(READY)
+	$(BIN)/python -m compileall -q src benchmarks
 	$(BIN)/pytest -n 2 --dist loadfile
 
 lint: $(READY)

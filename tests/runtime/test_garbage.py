@@ -3,6 +3,8 @@
 import subprocess
 import sys
 
+import pytest
+
 PRELUDE = """
 import gc, weakref
 from moorage.runtime.garbage import collect_in_short_pauses
@@ -24,6 +26,7 @@ def printed_by(script):
 def test_no_collection_walks_what_has_long_been_there():
     script = """
 collect_in_short_pauses()
+grow(400_000)
 walked = []
 gc.callbacks.append(lambda phase, _: phase == "start" and walked.append(len(gc.get_objects())))
 grow(500_000)
@@ -32,16 +35,17 @@ print(max(walked))
     assert int(*printed_by(script)) < 50_000
 
 
-def test_a_cycle_that_dies_old_is_collected_once_the_frozen_objects_have_grown():
-    script = """
-collect_in_short_pauses(growth=300_000)
+@pytest.mark.parametrize(("heap", "collected"), [(50_000, ["True", "True"]), (400_000, ["False", "True"])])
+def test_a_cycle_that_dies_old_is_kept_only_in_a_large_heap_and_only_until_that_has_grown(heap, collected):
+    script = f"""
+collect_in_short_pauses(growth=700_000)
 knot = Knot()
 watch = weakref.ref(knot)
-grow(100_000)
+grow({heap})
 del knot
-grow(100_000)
+grow(150_000)
 print(watch() is None)
 grow(600_000)
 print(watch() is None)
 """
-    assert printed_by(script) == ["False", "True"]
+    assert printed_by(script) == collected

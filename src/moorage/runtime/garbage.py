@@ -1,36 +1,39 @@
 """Keeps the garbage collector's pauses short, however large the books grow.
 
 A full collection walks every object, which at 150,000 pods takes a good part of a second and finds next to
-nothing. So what survives two collections is frozen, and not walked again. A cycle that dies after that is a
-leak, so all is thawed for one full collection if the frozen objects grow by more than any cluster needs.
+nothing. So once the heap is large, what survives two collections is frozen, and not walked again. A cycle
+that dies after that is a leak, so all is thawed for one full collection if the heap grows by more than any
+cluster needs.
 """
 
 import gc
+import sys
 
 # Requests in flight alone cross the default threshold, and collecting them finds next to nothing.
 _THRESHOLDS = 10_000, 1, 1
-_GROWTH = 1_500_000
-# Counting the frozen objects means walking their list.
-_FREEZES_PER_COUNT = 8
+# In blocks of memory, which are far quicker to count than objects. A pod takes about 35.
+_LARGE = 300_000
+_GROWTH = 8_000_000
 
 
 class _Freezer:
     def __init__(self, growth: int) -> None:
         self._growth = growth
-        self._limit = gc.get_freeze_count() + growth
-        self._freezes = 0
+        self._large = sys.getallocatedblocks() + _LARGE
+        self._limit = sys.getallocatedblocks() + growth
         self._thawed = False
 
     def __call__(self, phase: str, info: dict[str, int]) -> None:
         if phase != "stop" or info["generation"] < 1 + self._thawed:
             return
-        gc.freeze()
-        self._freezes += 1
+        blocks = sys.getallocatedblocks()
         if self._thawed:
-            self._thawed, self._limit = False, gc.get_freeze_count() + self._growth
-        elif self._freezes % _FREEZES_PER_COUNT == 0 and gc.get_freeze_count() > self._limit:
+            self._thawed, self._limit = False, blocks + self._growth
+        if blocks > self._limit:
             gc.unfreeze()
             self._thawed = True
+        elif blocks > self._large:
+            gc.freeze()
 
 
 def collect_in_short_pauses(growth: int = _GROWTH) -> None:

@@ -266,9 +266,11 @@ class Books:
             key, app.home, Ask(pod.shape, pod.priority, bool(pod.required_node), pod.may_preempt), pod.age
         )
 
-    def keys(self) -> list[str]:
-        """Return every key that may have a charge."""
-        return list(self.tasks | self.asides.holds | self.asides.wanted)
+    def keys(self) -> dict[str, None]:
+        """Return every key that may have a charge. Unlike a list, the garbage collector skips this."""
+        keys = dict.fromkeys(self.tasks)
+        keys.update(dict.fromkeys((*self.asides.holds, *self.asides.wanted)))
+        return keys
 
     def charge(self, key: str) -> Charge | None:
         """Work out from the facts what the ledger should hold under a key."""

@@ -73,19 +73,16 @@ class HealthCheck:
         """Each step is taken with the copy caught up with the journal."""
         books, ledger, copy = self._books, self._books.ledger, self._copy
         expected = books.keys()
-        for key in expected:
-            self._post(key)
+        while expected:
+            self._post(expected.popitem()[0])
             yield
-        for key in [key for key in ledger.charges if key not in copy.charges]:
-            self._post(key)
-            yield
-        for name in [
-            *books.nodes.facts,
-            *(it for it in ledger.nodes | copy.nodes if it not in books.nodes.facts),
-        ]:
-            if not books.nodes.agrees(name) or _node_totals(ledger.node(name)) != _node_totals(
-                copy.node(name)
-            ):
+        if self._wrong_charges or len(ledger.charges) != len(copy.charges):
+            for key in [key for key in ledger.charges if key not in copy.charges]:
+                self._post(key)
+                yield
+        for name in dict.fromkeys((*books.nodes.facts, *ledger.nodes, *copy.nodes)):
+            same = _node_totals(ledger.node(name)) == _node_totals(copy.node(name))
+            if not (same and books.nodes.agrees(name)):
                 self._wrong_nodes.append(name)
             yield
         for account in list(ledger.accounts | copy.accounts):
@@ -94,6 +91,9 @@ class HealthCheck:
             yield
         if ledger.marks.families != copy.marks.families:
             self._wrong_accounts.append("marks")
+        if not (self._wrong_charges or self._wrong_accounts or self._wrong_nodes):
+            ledger.journal = None
+            yield from copy.dismantle()
 
     def _post(self, key: str) -> None:
         charge, entered = self._books.charge(key), self._books.ledger.charges.get(key)

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from enum import IntEnum
 from functools import lru_cache
 from operator import attrgetter
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -154,6 +154,7 @@ class _Tab:
 
 
 _running, _planned_apps = attrgetter("running"), attrgetter("planned_apps")
+_FREED_PER_STEP = 10
 _UNMOVABLE = Tenure.FIXED, Tenure.STUCK
 _NO_ACCOUNT = Account()
 _NO_NODE = NodeAccount()
@@ -232,6 +233,15 @@ class Ledger:
         self._changed_payers.update(dict.fromkeys((*self._tabs, *other._tabs), True))
         self.charges, self.accounts, self.nodes = other.charges, other.accounts, other.nodes
         self.nodeless, self._tabs, self.marks = other.nodeless, other._tabs, other.marks
+
+    def dismantle(self) -> Iterator[None]:
+        """Throw everything away in slices, since freeing a large ledger at once is a long pause."""
+        tables: tuple[dict[Any, Any], ...] = self.charges, self._tabs, self.accounts, self.nodes
+        for table in (self._changed_payers, *tables):
+            while table:
+                for _ in range(min(len(table), _FREED_PER_STEP)):
+                    table.popitem()
+                yield
 
     def has_news_of(self, node: str) -> bool:
         return node in self._changed_nodes
