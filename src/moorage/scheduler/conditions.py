@@ -5,6 +5,7 @@ from collections.abc import Callable
 from moorage.model.commands import Notify, Patch
 from moorage.model.containers import Backlog, Heap
 from moorage.scheduler.books import Books
+from moorage.scheduler.gangs.record import State
 from moorage.scheduler.reasons import Reasons
 from moorage.scheduler.refusals import (
     UNSCHEDULABLE,
@@ -66,7 +67,9 @@ class Conditions:
         """Review a gang's pods, or else one pod whose new wording may go out. Return whether one was due."""
         if self._gangs:
             gang = self._books.gangs.by_app.get(self._gangs.take())
-            uids = [uid for each in gang.waiting.values() for uid in each] if gang else []
+            # The pods of a gang that has fallen back have reasons of their own.
+            waiting = gang.waiting.values() if gang and gang.state is not State.SOFT else ()
+            uids = [uid for each in waiting for uid in each]
             for uid in uids:
                 self._review(uid)
             if gang and uids:

@@ -252,10 +252,15 @@ class Cycle:
                 sweep.at(now)
             if sweep.due(now) and books.settled:
                 began = self.stats.stopwatch()
-                sweep.run(Effort(now, 0, steps), self._settle)
+                self._settle(effort := Effort(now, 0, steps))
+                sweep.run(effort, self._settle_again)
                 if sweep is self.preemptor.sweep:
                     self.stats.victim_searches.add(self.stats.stopwatch() - began)
                 self._again = self._again or bool(self._claims.due)
+
+    def _settle_again(self, effort: Effort) -> bool:
+        """Like `_settle` within the same decision, and quick if nothing has been decided since."""
+        return (self.books.settled and not self.reservations.changed) or self._settle(effort)
 
     def _settle(self, effort: Effort) -> bool:
         """Bring the books up to date, and pass on what changed to those who wait for it."""

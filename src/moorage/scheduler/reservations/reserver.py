@@ -124,6 +124,9 @@ class Reserver:
                 self._spent = 2 + len(reservation.by_node) // 8
                 self._tend(reservation, self.sweep.now)
                 yield self._spent
+        # Only a gang reserves without having been overtaken.
+        if not (recent or self._books.gangs.by_app):
+            return
         due = []
         heads = self._line.first_sleepers()
         yield 1 + len(heads) // 4
