@@ -70,7 +70,7 @@ groups:
         for: 30m
         labels: {severity: warning}
         annotations:
-          summary: The pods of {{ $value }} node(s) ask for more than the node has.
+          summary: Pods ask for more than their node has, on {{ $value }} of the nodes.
           description: Another scheduler filled them too, or they shrank. The dashboard's node list shows which.
       - alert: MoorageGuaranteeUnmet
         expr: |

@@ -147,7 +147,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning}
             exp_annotations:
-              summary: The pods of 2 node(s) ask for more than the node has.
+              summary: Pods ask for more than their node has, on 2 of the nodes.
               description: Another scheduler filled them too, or they shrank. The dashboard's node list shows which.
 
   - name: a queue under its guarantee matters only while pods wait in it

@@ -179,7 +179,7 @@ def test_a_pod_that_cannot_be_read_is_not_judged_and_the_rest_are(audit, dump, o
 
     assert blamed(report)["leaked"] == {"Pod default/etl-0"}
     assert why in report["not_observable"][0]["why"]
-    assert audit(*arguments).out.endswith("1 object(s) could not be read and were not judged.\n")
+    assert audit(*arguments).out.endswith("Not judged: 1 object that could not be read.\n")
 
 
 def test_other_kinds_are_passed_over_with_a_note(audit, dump, objects):
@@ -188,8 +188,8 @@ def test_other_kinds_are_passed_over_with_a_note(audit, dump, objects):
     notes = audit.report(*audit.files(dump, objects))["notes"]
 
     assert [note.partition(" were")[0] for note in notes] == [
-        "1 object(s) of kind 'Namespace'",
-        "1 object(s) of kind 'pod'",
+        "Passed over 1 object of kind 'Namespace'",
+        "Passed over 1 object of kind 'pod'",
     ]
 
 

@@ -130,7 +130,7 @@ def test_pods_that_are_newer_than_the_dump_get_a_warning(judge, simulated, dump)
     report = judge(dump, objects_of(simulated.run()))
 
     assert blamed(report)["missing"] == {"Pod default/late-0"}
-    assert "1 pod(s) were created after the dump was written" in report["notes"][0]
+    assert "The dump is older than 1 pod," in report["notes"][0]
 
 
 def test_a_name_cannot_forge_a_line_of_the_report(audit, dump, objects):

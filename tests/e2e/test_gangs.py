@@ -30,7 +30,7 @@ def test_room_for_three_of_four_binds_nothing_and_two_gangs_of_six_run_in_turn(c
     becomes(lambda: cluster.tally("first"), {"n1": 3, "n2": 3})
     assert cluster.event(first[0], "GangScheduling") == (
         "Normal",
-        "Room is held for all 6 members of the gang, on 2 node(s)",
+        "Room is held for all 6 members of the gang, on 2 nodes",
     )
 
     cluster.finish("first-0", "first-1", "first-2")

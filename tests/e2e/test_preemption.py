@@ -61,7 +61,7 @@ def test_a_guarantee_takes_the_least_harmful_victim_once_even_across_a_kill(clus
     assert (target["status"], target["reason"], target["message"]) == ("True", "PreemptionByScheduler", why)
     assert cluster.pods()["batch-0"]["metadata"]["deletionGracePeriodSeconds"] == 30
     assert cluster.event(victim, "Preempted") == ("Normal", why)
-    assert "Preempting 1 pod(s)" in cluster.event(asker, "Preempting")[1]
+    assert "Preempting 1 pod to" in cluster.event(asker, "Preempting")[1]
     assert cluster.pods()["urgent"]["status"]["nominatedNodeName"] == "n1"
     assert "moorage_preemptions_total 1.0" in first.text("/metrics")
 

@@ -54,7 +54,7 @@ def test_a_workload_waits_for_its_queues_and_flavor_to_exist():
     for message, missing in (
         ("LocalQueue lq doesn't exist", k.local_queue("lq", "q")),
         ("ClusterQueue q doesn't exist", k.cluster_queue("q", k.group(spot={"cpu": 1}))),
-        ("ClusterQueue q is inactive: it references missing ResourceFlavor(s): spot", k.flavor("spot")),
+        ("ClusterQueue q is inactive: it references missing ResourceFlavor: spot", k.flavor("spot")),
     ):
         assert (cluster.reason("w"), cluster.message("w")) == ("Misconfigured", message)
         cluster.add(missing).run()

@@ -64,7 +64,7 @@ def test_maxapplications_delays_new_applications_but_not_the_pods_of_running_one
     cluster.app("one", 1, "root.top.a", first=1)
     assert cluster.run().running() == {"one": 2, "two": 1}
     assert cluster.condition("three-0")["message"] == (
-        "Queue root.top is limited to 2 running application(s): 2 running"
+        "Queue root.top is limited to 2 running applications: 2 running"
     )
 
     cluster.finish("two-0")

@@ -14,6 +14,7 @@ from moorage.cli.options import Kubeconfig
 from moorage.cli.output import Format, Output, print_json, print_text, printable
 from moorage.cli.reach import CaFile, Kube, Reach, ServiceName, TokenFile, reaching
 from moorage.model.quantity import format_amount
+from moorage.model.words import counted
 
 if TYPE_CHECKING:
     from moorage.lab.audit.report import QueueUsage, Report
@@ -118,11 +119,12 @@ def _lines(report: "Report") -> Iterator[str]:
         else f"No drift in {report.scheduler}'s books"
     )
     yield ""
-    yield f"{verdict}. The cluster has {report.pods:,} bound pod(s) and {report.nodes:,} node(s)."
+    size = f"{counted(report.pods, 'bound pod')} and {counted(report.nodes, 'node')}"
+    yield f"{verdict}. The cluster has {size}."
     if report.changing:
-        yield f"{report.changing:,} pod(s) were changing and were not judged."
+        yield f"Not judged: {counted(report.changing, 'pod')} that changed meanwhile."
     if report.unreadable:
-        yield f"{report.unreadable:,} object(s) could not be read and were not judged."
+        yield f"Not judged: {counted(report.unreadable, 'object')} that could not be read."
 
 
 def _table(queues: list["QueueUsage"]) -> Iterator[str]:

@@ -11,6 +11,7 @@ import typer
 
 from moorage.cli.errors import UsageError
 from moorage.cli.output import Format, Output, print_json, print_text, printable
+from moorage.model.words import counted
 
 if TYPE_CHECKING:
     from moorage.lab.chaos.results import RunResult, Summary
@@ -155,4 +156,4 @@ def _lines(summary: "Summary", replay: dict[int, str]) -> Iterator[str]:
         yield from (f"  {printable(line)}" for line in failure.trace)
     if others := summary.failures[_SHOWN_FAILURES:]:
         yield f"\nOther failing seeds: {', '.join(str(each.seed) for each in others[:50])}"
-    yield f"\n{summary.runs:,} run(s), {summary.failed_runs:,} failed. Digest {summary.digest[:16]}"
+    yield f"\n{counted(summary.runs, 'run')}, {summary.failed_runs:,} failed. Digest {summary.digest[:16]}"

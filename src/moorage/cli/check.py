@@ -9,6 +9,7 @@ import typer
 
 from moorage.cli.errors import UsageError
 from moorage.cli.output import Format, Output, print_json, print_text, printable
+from moorage.model.words import counted
 from moorage.scheduler.config.encoding import MAX_BYTES
 from moorage.scheduler.config.manifests import check_file
 from moorage.scheduler.config.queuefile import Report
@@ -66,12 +67,8 @@ def _as_text(name: str, report: Report) -> str:
         queue = f"{finding.queue}: " if finding.queue else ""
         lines += [f"{place}: {label}: {queue}{finding.message}", f"  fix: {finding.fix}"]
     if report.partition:
-        verdict = f"valid: {_count(len(report.partition.queues), 'queue')}"
+        verdict = f"valid: {counted(len(report.partition.queues), 'queue')}"
     else:
-        verdict = f"invalid: {_count(len(report.errors), 'error')}"
-    warnings = f", {_count(len(report.warnings), 'warning')}" if report.warnings else ""
+        verdict = f"invalid: {counted(len(report.errors), 'error')}"
+    warnings = f", {counted(len(report.warnings), 'warning')}" if report.warnings else ""
     return "\n".join([*lines, f"{name} is {verdict}{warnings}"])
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"

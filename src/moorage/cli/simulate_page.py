@@ -12,6 +12,7 @@ from moorage.cli.output import printable
 from moorage.cli.terminal import human
 from moorage.lab.simulate.lives import Replay
 from moorage.lab.simulate.report import Report
+from moorage.model.words import counted
 
 _BARRED_QUEUES = 12
 
@@ -41,6 +42,7 @@ def page(report: Report, replays: Sequence[Replay]) -> str:
         two=two,
         labels=labels,
         tables=tables,
+        counted=counted,
         frame=plots,
         curves=[plots.wait_curves(replays, labels), plots.backlog(replays, labels)] if trace else [],
         uses=[

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from moorage.cli.terminal import human, in_order
 from moorage.lab.simulate.report import Group, Report, Run, Tally
+from moorage.model.words import counted
 
 LETTERS = "AB"
 PERCENTILES = ("p50", "p90", "p99", "max")
@@ -43,10 +44,6 @@ def percent(share: float | None) -> str:
     if share is None:
         return _NONE
     return "<0.1%" if 0 < share < 0.001 else f"{share:.1%}"
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def headline(report: Report) -> str:

@@ -7,9 +7,10 @@ from rich.padding import Padding
 from rich.table import Column, Table
 
 from moorage.cli import simulate_tables as tables
-from moorage.cli.simulate_tables import LETTERS, Section, counted, names, span
+from moorage.cli.simulate_tables import LETTERS, Section, names, span
 from moorage.cli.terminal import Grid, console, plain, show, table
 from moorage.lab.simulate.report import Group, Report, Run
+from moorage.model.words import counted
 
 _GROUPS = 8
 _PREEMPTIONS = 3

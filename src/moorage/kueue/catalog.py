@@ -17,6 +17,7 @@ from moorage.model.kueue import (
     ResourceFlavor,
 )
 from moorage.model.quantity import QuantityError, parse_quantity, parse_resources
+from moorage.model.words import plural
 
 MAX_COHORT_DEPTH = 100
 # Checks that Kueue's own process runs, and we do not.
@@ -124,11 +125,9 @@ class Catalog:
         if obj.spec.stop_policy != "None":
             yield Problem("Stopped", "it is stopped")
         if missing := [name for name in queue.flavors if name not in self.flavors]:
-            yield Problem("FlavorNotFound", f"it references missing ResourceFlavor(s): {', '.join(missing)}")
+            yield Problem("FlavorNotFound", _references("ResourceFlavor", missing))
         if missing := [rule.name for rule in queue.checks if rule.name not in self.checks]:
-            yield Problem(
-                "AdmissionCheckNotFound", f"it references missing AdmissionCheck(s): {', '.join(missing)}"
-            )
+            yield Problem("AdmissionCheckNotFound", _references("AdmissionCheck", missing))
         for rule in queue.checks:
             check = self.checks[rule.name]
             if feature := unserved_check(check):
@@ -136,9 +135,7 @@ class Catalog:
                     "AdmissionCheckInactive", f"AdmissionCheck {rule.name}: Moorage does not serve {feature}"
                 )
             if not if_true(check.status.conditions, "Active"):
-                yield Problem(
-                    "AdmissionCheckInactive", f"it references inactive AdmissionCheck(s): {rule.name}"
-                )
+                yield Problem("AdmissionCheckInactive", f"it references inactive AdmissionCheck: {rule.name}")
 
 
 def unserved_policies(spec: ClusterQueueSpec) -> list[str]:
@@ -189,3 +186,7 @@ def _quotas(spec: ClusterQueueSpec | CohortSpec) -> dict[Slot, Quota]:
                 except QuantityError as error:
                     raise ValueError(f"{each.name} in flavor {flavor.name}: {error}") from None
     return quotas
+
+
+def _references(kind: str, missing: list[str]) -> str:
+    return f"it references missing {plural(len(missing), kind)}: {', '.join(missing)}"

@@ -31,6 +31,7 @@ from moorage.model.kueue import (
     SchedulingStats,
     Workload,
 )
+from moorage.model.words import plural
 from moorage.model.workloads import (
     ADMITTED,
     DEACTIVATION_TARGET,
@@ -116,8 +117,9 @@ class Life:
             why = ", ".join(
                 f"{each.name} ({each.message})" if each.message else each.name for each in rejected
             )
-            self._put(DEACTIVATION_TARGET, True, "AdmissionCheck", f"Admission check(s) rejected: {why}")
-            message = f"Deactivating workload because of rejected AdmissionCheck(s): {why}"
+            checks = plural(len(rejected), "check")
+            self._put(DEACTIVATION_TARGET, True, "AdmissionCheck", f"Admission {checks} rejected: {why}")
+            message = f"Deactivating workload because of rejected admission {checks}: {why}"
             self.happenings.append(Happening("AdmissionCheckRejected", message))
         elif not reserved:
             self._requeue()

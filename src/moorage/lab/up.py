@@ -20,6 +20,7 @@ from moorage.lab.controlplane.components import http_get, scheduler_command, sta
 from moorage.lab.controlplane.processes import free_port
 from moorage.lab.kube import Kube, KubeError
 from moorage.model.kueue import CLUSTER_QUEUE, ClusterQueue
+from moorage.model.words import counted
 from moorage.spark import crds as spark_crds
 from moorage.web.webhook.registration import MUTATING, NAME, VALIDATING
 
@@ -38,9 +39,8 @@ def run(nodes: int, directory: Path | None, listen: str, url: str, with_demo: bo
         plane = stack.enter_context(ControlPlane(folder, controller_manager=True))
         kube = stack.enter_context(plane.client())
 
-        plural = "node" if nodes == 1 else "nodes"
         console.print(
-            f"Starting {nodes:,} simulated {plural}, the scheduler, Kueue's admission, "
+            f"Starting {counted(nodes, 'simulated node')}, the scheduler, Kueue's admission, "
             "the Spark operator and the webhook"
         )
         # A kept cluster would go on calling the last run's port.

@@ -9,6 +9,7 @@ from typing import ClassVar
 from msgspec import Struct
 
 from moorage.model.quantity import describe, format_amount
+from moorage.model.words import counted
 from moorage.scheduler.ledger import AccountKey
 
 # Autoscalers buy nodes for pods that carry this reason.
@@ -90,7 +91,7 @@ class TooManyApplications(Refusal, frozen=True):
     reserved: int = 0
 
     def headline(self) -> str:
-        return f"{holder(self.account)} is limited to {self.limit} running application(s)"
+        return f"{holder(self.account)} is limited to {counted(self.limit, 'running application')}"
 
     def detail(self) -> str:
         parts = ((self.wanted, "waiting for a node"), (self.reserved, "with a reservation"))

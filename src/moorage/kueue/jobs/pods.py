@@ -26,6 +26,7 @@ from moorage.model.conditions import find, if_true, put
 from moorage.model.kueue import WORKLOAD, PodSet, PodTemplate, Workload
 from moorage.model.patches import difference, finalizer_patch
 from moorage.model.placement import MissingFlavorError, PlacementError
+from moorage.model.words import counted
 from moorage.model.workloads import EVICTED, FINISHED, QUOTA_RESERVED, has, may_run
 
 _REPLACEMENTS = "WaitingForReplacementPods"
@@ -294,7 +295,7 @@ class _Rules:
             return None
         seen, target = {each.metadata.uid for each in self.all}, Ref.to(WORKLOAD, workload.metadata)
         kept = [it for it in workload.metadata.owner_references if it.uid in seen or it.kind != POD.name]
-        notice = Notify(target, "OwnerReferencesAdded", f"Added {len(new)} owner reference(s)")
+        notice = Notify(target, "OwnerReferencesAdded", f"Added {counted(len(new), 'owner reference')}")
         return do(Patch(target, {"metadata": {"ownerReferences": [*to_builtins(kept), *new]}}), notice)
 
     def start(self, workload: Workload, startable: list[tuple[Document, str]]) -> Plan | None:

@@ -14,6 +14,7 @@ from moorage.lab.oracles.objects import Amounts, PodTruth
 from moorage.lab.oracles.quotas import ancestry
 from moorage.lab.oracles.reported import Reported
 from moorage.lab.oracles.verdicts import Verdict
+from moorage.model.words import counted
 
 
 class Finding(Struct, frozen=True, order=True):
@@ -164,12 +165,12 @@ def _queues(look: Look, blamed: set[str]) -> Iterator[QueueUsage]:
 
 def _notes(look: Look, findings: list[Finding], aside: int, *, once: bool) -> Iterator[str]:
     for kind, count in sorted(look.cluster.other_kinds.items()):
-        yield f"{count:,} object(s) of kind {kind[:63]!r} were passed over; only Pod and Node are read."
+        yield f"Passed over {counted(count, 'object')} of kind {kind[:63]!r}; only Pod and Node are read."
     if aside and any(finding.kind == "total" for finding in findings):
-        yield f"The sums in the findings leave out {aside:,} pod(s) that were not judged."
+        yield f"The sums in the findings leave out {counted(aside, 'unjudged pod')}."
     if once and findings and (late := sum(_is_newer(pod, look.books) for pod in look.evidence.running)):
         yield (
-            f"{late:,} pod(s) were created after the dump was written, so some findings may not be drift. "
+            f"The dump is older than {counted(late, 'pod')}, so some findings may not be drift. "
             "Use --url on a busy cluster."
         )
 

@@ -12,6 +12,7 @@ from moorage.model.commands import Command, Notify, Ref
 from moorage.model.events import Event, Outcome, Synced, Upserted, Watch
 from moorage.model.kinds import CONFIG_MAP
 from moorage.model.objects import ConfigMap
+from moorage.model.words import counted
 from moorage.scheduler.config.configmaps import (
     CONFIGS,
     MERGE_ORDER,
@@ -142,7 +143,7 @@ class ConfigSource:
             self.config = config
         if not same or self.problem:
             count = len(config.partition.queues)
-            message = f"Loaded {count} queue{'s' * (count != 1)}, checksum {config.checksum[:12]}."
+            message = f"Loaded {counted(count, 'queue')}, checksum {config.checksum[:12]}."
             commands.append(self._notify("ConfigLoaded", message, f"{config.settings.policy_group}.yaml"))
         news = [warning for warning in warnings if warning not in self.warned]
         for warning in news[:_WARNINGS_TOLD]:

@@ -6,8 +6,9 @@ from itertools import islice
 
 from msgspec.structs import replace
 
-from moorage.model.advice import Advice, clause, counted, sized, span
+from moorage.model.advice import Advice, sized
 from moorage.model.explanations import Explanation, Finding, Progress, Topic
+from moorage.model.words import clause, counted, span
 from moorage.scheduler.applications import Application
 from moorage.scheduler.cycle import Cycle
 from moorage.scheduler.explain.gang import about_gang

@@ -2,9 +2,10 @@
 
 from collections import Counter
 
-from moorage.model.advice import counted, sized, span
+from moorage.model.advice import sized
 from moorage.model.commands import Json
 from moorage.model.explanations import Finding, Topic
+from moorage.model.words import counted, span
 from moorage.scheduler.gangs.gang import Gang
 from moorage.scheduler.gangs.record import State, slots_of
 

@@ -6,11 +6,12 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from moorage.model.advice import Advice, counted, listed, sentence, sized
+from moorage.model.advice import Advice, sized
 from moorage.model.commands import Json
 from moorage.model.explanations import Finding, Topic
 from moorage.model.quantity import describe, format_amount
 from moorage.model.selectors import tolerated
+from moorage.model.words import counted, listed, sentence
 from moorage.scheduler.books import Books
 from moorage.scheduler.explain.ties import Entanglements, Fault
 from moorage.scheduler.fit import node_affinity, taints

@@ -2,9 +2,10 @@
 
 from math import inf
 
-from moorage.model.advice import NAMED, Advice, clause, counted, span
+from moorage.model.advice import NAMED, Advice
 from moorage.model.explanations import Finding, Topic
 from moorage.model.quantity import describe
+from moorage.model.words import clause, counted, span
 from moorage.scheduler.cycle import Cycle
 from moorage.scheduler.ledger import Tenure
 from moorage.scheduler.limits import APPS

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from heapq import nlargest
 
-from moorage.model.advice import NAMED, Advice, clause, counted, listed
+from moorage.model.advice import NAMED, Advice
 from moorage.model.commands import Json
 from moorage.model.explanations import Finding, Topic
 from moorage.model.quantity import describe
+from moorage.model.words import clause, counted, listed
 from moorage.scheduler.books import Books
 from moorage.scheduler.ledger import AccountKey, app_key
 from moorage.scheduler.limits import QuotaRefusal

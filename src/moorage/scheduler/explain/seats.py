@@ -4,7 +4,8 @@ from collections import Counter
 
 from msgspec.structs import replace
 
-from moorage.model.advice import Advice, clause, counted, listed, sentence, sized
+from moorage.model.advice import Advice, sized
+from moorage.model.words import clause, counted, listed, sentence
 from moorage.scheduler.cycle import Cycle
 from moorage.scheduler.explain.misses import Misses
 from moorage.scheduler.gangs.gang import Gang

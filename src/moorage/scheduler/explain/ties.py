@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from moorage.model.advice import listed
 from moorage.model.objects import Requirement
+from moorage.model.words import listed
 from moorage.scheduler.books import Books
 from moorage.scheduler.fit import pod_affinity, spread
 from moorage.scheduler.fit.volumes.needs import SOLE, Need

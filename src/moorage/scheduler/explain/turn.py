@@ -1,7 +1,8 @@
 """A waiter's place in line."""
 
-from moorage.model.advice import NAMED, counted, listed
+from moorage.model.advice import NAMED
 from moorage.model.explanations import Finding, Topic
+from moorage.model.words import counted, listed
 from moorage.scheduler.books import Books
 from moorage.scheduler.ledger import app_key
 from moorage.scheduler.line import Line

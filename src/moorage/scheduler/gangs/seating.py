@@ -11,6 +11,7 @@ from moorage.model.commands import Notify
 from moorage.model.containers import Backlog, Heap
 from moorage.model.effort import Effort
 from moorage.model.quantity import describe
+from moorage.model.words import counted
 from moorage.scheduler.binding import Binder
 from moorage.scheduler.books import Books, Changes
 from moorage.scheduler.fit.finder import NodeFinder
@@ -57,7 +58,8 @@ class Seating:
         self._books.gangs.start_clock(gang, now)
         # However long it has waited, its absent members get half the timeout to come.
         gang.since = max(gang.since, ceil(now) - gang.spec.timeout_seconds // 2)
-        message = f"Room is held for all {len(seats)} members of the gang, on {len(set(plan))} node(s)"
+        nodes = counted(len(set(plan)), "node")
+        message = f"Room is held for all {len(seats)} members of the gang, on {nodes}"
         self._notices.append(
             Notify(gang.first.ref, "GangScheduling", message, action="GangReservationComplete")
         )
@@ -130,7 +132,7 @@ class Seating:
             if gang.state is State.STARTED:
                 state, outcome = (
                     State.COMPLETED,
-                    f"{len(gang.nodes) - len(gang.taken)} unused hold(s) are released",
+                    f"it gives up {counted(len(gang.nodes) - len(gang.taken), 'unused hold')}",
                 )
             elif gang.spec.hard:
                 state, outcome = State.FAILED, "its waiting pods fail"

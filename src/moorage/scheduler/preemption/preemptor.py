@@ -5,6 +5,7 @@ from functools import partial
 
 from moorage.model.commands import Notify
 from moorage.model.containers import Backlog
+from moorage.model.words import counted
 from moorage.scheduler.books import Books
 from moorage.scheduler.fit.finder import NodeFinder
 from moorage.scheduler.gangs.record import storable
@@ -134,7 +135,7 @@ class Preemptor:
                 self.evictions.doom(victim, waiter.key, why, partial(self._hear, waiter.key))
         if evicted := sum(victim.key in books.tasks for victim in victims):
             self._notices.append(
-                Notify(pod.ref, "Preempting", f"Preempting {evicted} pod(s) to make room for {who}")
+                Notify(pod.ref, "Preempting", f"Preempting {counted(evicted, 'pod')} to make room for {who}")
             )
 
     def _hear(self, key: str, victim: Victim, now: float) -> Ruling:

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from msgspec import field
 
 from moorage.kueue.jobs.names import GATE
-from moorage.model.advice import counted, listed, span
 from moorage.model.explanations import Explanation, Finding, Progress, Topic
 from moorage.model.kinds import Kind
 from moorage.model.objects import Condition, Named, Object, Wire
+from moorage.model.words import counted, listed, span
 
 # Other messages may quote a container's environment or its output.
 _SAFE_MESSAGES = ("CreateContainerConfigError",)

@@ -12,10 +12,11 @@ from moorage.kueue.entries import Entry, Rank
 from moorage.kueue.flavors import Offer, assign
 from moorage.kueue.preemption import Search, Victim
 from moorage.kueue.quota import View
-from moorage.model.advice import NAMED, Advice, counted
+from moorage.model.advice import NAMED, Advice
 from moorage.model.conditions import find
 from moorage.model.explanations import Finding, Topic
 from moorage.model.kueue import Preemption
+from moorage.model.words import counted
 from moorage.model.workloads import QUOTA_RESERVED
 from moorage.web.explain.shortages import called, named
 from moorage.web.statuses.kueue import Shadow

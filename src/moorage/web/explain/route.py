@@ -10,8 +10,8 @@ from aiohttp import web
 from msgspec.structs import replace
 from prometheus_client import CollectorRegistry
 
-from moorage.model.advice import listed
 from moorage.model.explanations import Explanation, Finding, Subject, Topic
+from moorage.model.words import listed
 from moorage.web.explain.inquiry import Inquiry
 from moorage.web.explain.reading import is_name, is_namespace
 from moorage.web.replies import ReplyError, json_reply

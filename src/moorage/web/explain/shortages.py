@@ -10,11 +10,12 @@ from moorage.kueue.demand import Demand
 from moorage.kueue.entries import Entry
 from moorage.kueue.flavors import Offer, assign, mismatch
 from moorage.kueue.quota import Amounts, Node, Slot, View
-from moorage.model.advice import NAMED, Advice, counted, listed, sentence
+from moorage.model.advice import NAMED, Advice
 from moorage.model.commands import Json
 from moorage.model.explanations import Finding, Topic
 from moorage.model.kueue import ResourceGroup
 from moorage.model.quantity import describe, format_amount
+from moorage.model.words import counted, listed, sentence
 from moorage.web.statuses.kueue import owner_of
 
 

@@ -1,7 +1,7 @@
 """Explains a SparkApplication or a SparkCluster from its own status."""
 
-from moorage.model.advice import sentence, span
 from moorage.model.explanations import Explanation, Finding, Progress, Topic
+from moorage.model.words import sentence, span
 from moorage.spark import api, states
 from moorage.web.statuses.spark import UNSEEN, SparkFacts
 

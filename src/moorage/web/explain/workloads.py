@@ -9,11 +9,12 @@ from moorage.kueue.catalog import Queue
 from moorage.kueue.cycle import PREEMPTING
 from moorage.kueue.entries import Entry
 from moorage.kueue.flavors import Offer, assign
-from moorage.model.advice import NAMED, Advice, counted, listed, sentence, span
+from moorage.model.advice import NAMED, Advice
 from moorage.model.conditions import find, if_true
 from moorage.model.explanations import Explanation, Finding, Progress, Topic
 from moorage.model.kueue import QUEUE_LABEL, Workload
 from moorage.model.quantity import describe
+from moorage.model.words import counted, listed, sentence, span
 from moorage.model.workloads import EVICTED, FULLY_SERVED, PODS_READY, has
 from moorage.web.explain.prospects import Rival, about_line, about_preemption, in_line
 from moorage.web.explain.shortages import Lack, called
