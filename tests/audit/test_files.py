@@ -187,7 +187,7 @@ def test_other_kinds_are_passed_over_with_a_note(audit, dump, objects):
 
     notes = audit.report(*audit.files(dump, objects))["notes"]
 
-    assert [note.partition(" were")[0] for note in notes] == [
+    assert [note.partition(";")[0] for note in notes] == [
         "Passed over 1 object of kind 'Namespace'",
         "Passed over 1 object of kind 'pod'",
     ]

@@ -63,9 +63,7 @@ def _as_text(name: str, report: Report) -> str:
     ]
     lines = []
     for label, finding in sorted(labelled, key=lambda pair: pair[1].line):
-        place = f"{name}:{finding.line}" if finding.line else name
-        queue = f"{finding.queue}: " if finding.queue else ""
-        lines += [f"{place}: {label}: {queue}{finding.message}", f"  fix: {finding.fix}"]
+        lines += [finding.in_file(name, label), f"  fix: {finding.fix}"]
     if report.partition:
         verdict = f"valid: {counted(len(report.partition.queues), 'queue')}"
     else:

@@ -11,6 +11,7 @@ from msgspec import Raw, Struct
 
 from moorage.lab.layouts import NodeObject, PodObject
 from moorage.lab.oracles.objects import USUAL, NodeTruth, PodTruth, Serving
+from moorage.lab.saved_files import read_as
 from moorage.model.kinds import NODE, POD
 from moorage.runtime.client import ApiClient, ApiError
 from moorage.runtime.credentials import Credentials
@@ -76,10 +77,6 @@ class Cluster:
         # Working the request out now shows a malformed quantity while it can still be blamed on this pod.
         if pod.ended or pod.request:
             self.pods[pod.uid] = pod
-
-
-def read_as(item: object, layout: Any) -> Any:
-    return msgspec.json.decode(item, type=layout) if isinstance(item, Raw) else msgspec.convert(item, layout)
 
 
 def list_into(cluster: Cluster, credentials: Credentials) -> Cluster:

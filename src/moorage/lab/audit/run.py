@@ -4,11 +4,12 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 
 from moorage.lab.audit.cluster import AuditError, Cluster, list_into
-from moorage.lab.audit.files import SAVE_CLUSTER, read_cluster, read_dump
+from moorage.lab.audit.files import read_cluster, read_dump
 from moorage.lab.audit.looks import Look
 from moorage.lab.audit.report import Report, judge
 from moorage.lab.oracles.reported import Reported
 from moorage.lab.rest_client import Site, read_books
+from moorage.lab.saved_files import SAVE_CLUSTER
 from moorage.runtime.credentials import Credentials
 
 _REREAD_SECONDS = 0.25

@@ -7,19 +7,15 @@ from typing import NamedTuple
 from moorage.lab import manifests
 from moorage.lab.simulate.scenario import InputError
 from moorage.model.commands import Json
-from moorage.model.objects import ConfigMap, Metadata
-from moorage.scheduler.config.configmaps import CONFIGS
-from moorage.scheduler.config.document import read_documents
-from moorage.scheduler.config.encoding import MAX_BYTES, decode_text, gunzip
-from moorage.scheduler.config.fields import Fields
-from moorage.scheduler.config.findings import Finding, Findings
-from moorage.scheduler.config.manifests import _choose, _configmaps, _is_object, check_file
+from moorage.scheduler.config.encoding import MAX_BYTES
+from moorage.scheduler.config.findings import Finding
+from moorage.scheduler.config.manifests import check_file, configmaps_in
 
 # No pod can be in it, since it is not a legal name.
 NAMESPACE = "@moorage"
 # Neither bears on a decision, and the health check would wake the scheduler every 30 seconds for ever.
 _QUIET = {"health.checkInterval": "0s", "event.trackingEnabled": "false"}
-_NO_LIMITS = """\
+_NO_LIMITS = b"""\
 partitions:
   - name: default
     placementrules:
@@ -44,7 +40,7 @@ class InvalidConfigError(Exception):
 
 def no_limits() -> Candidate:
     """Each pod goes to the queue that it names, or else to one for its namespace."""
-    return Candidate("no limits", _config_maps(_holding(_NO_LIMITS)))
+    return Candidate("no limits", _config_maps(_NO_LIMITS))
 
 
 def read_config(path: Path) -> Candidate:
@@ -56,22 +52,11 @@ def read_config(path: Path) -> Candidate:
     report = check_file(content)
     if report.errors:
         raise InvalidConfigError(str(path), report.errors)
-    text = decode_text(gunzip(content) if content.startswith(b"\x1f\x8b") else content)
-    documents = read_documents(text)
-    if any(map(_is_object, documents)):
-        objects = [Fields(node, "a manifest", node.line, "", Findings()) for node in documents]
-        found = {name: it.configmap for name, it in _choose(list(_configmaps(objects))).items()}
-    else:
-        found = _holding(text)
     warnings = tuple(_told(str(path), "warning", finding) for finding in report.warnings)
-    return Candidate(str(path), _config_maps(found), warnings)
+    return Candidate(str(path), _config_maps(content), warnings)
 
 
-def _holding(queue_file: str) -> dict[str, ConfigMap]:
-    return {CONFIGS: ConfigMap(Metadata(CONFIGS), {"queues.yaml": queue_file})}
-
-
-def _config_maps(found: dict[str, ConfigMap]) -> list[Json]:
+def _config_maps(content: bytes) -> list[Json]:
     return [
         {
             **manifests.config_map(name, each.data | _QUIET, namespace=NAMESPACE),
@@ -81,11 +66,9 @@ def _config_maps(found: dict[str, ConfigMap]) -> list[Json]:
                 if key.rpartition(".")[0] not in _QUIET
             },
         }
-        for name, each in found.items()
+        for name, each in configmaps_in(content).items()
     ]
 
 
 def _told(name: str, label: str, finding: Finding) -> str:
-    place = f"{name}:{finding.line}" if finding.line else name
-    queue = f"{finding.queue}: " if finding.queue else ""
-    return f"{place}: {label}: {queue}{finding.message} (fix: {finding.fix})"
+    return f"{finding.in_file(name, label)} (fix: {finding.fix})"

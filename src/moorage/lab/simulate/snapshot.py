@@ -7,12 +7,20 @@ from itertools import chain
 from typing import Any
 
 import msgspec
-import yaml
-from msgspec import Raw, Struct
+from msgspec import Struct
 
 from moorage.lab import manifests
-from moorage.lab.audit.cluster import AuditError, read_as
-from moorage.lab.audit.files import SAVE_CLUSTER, _cause, _content, _documents
+from moorage.lab.saved_files import (
+    MALFORMED,
+    SAVE_CLUSTER,
+    FileError,
+    content_of,
+    documents_in,
+    head_of,
+    items_of,
+    not_a_cluster,
+    read_as,
+)
 from moorage.lab.sim.clock import EPOCH
 from moorage.lab.sim.store import key_of
 from moorage.lab.simulate.scenario import InputError, Scenario
@@ -51,20 +59,6 @@ _NO_DURATIONS = (
 
 class _Head(Struct):
     kind: str = ""
-
-
-class _Page(Struct):
-    next: str | None = msgspec.field(default="", name="continue")
-
-
-class _List(Struct):
-    kind: str = ""
-    metadata: _Page | None = None
-    items: list[Any] | None = None
-
-
-class _RawList(_List):
-    items: list[Raw] | None = None
 
 
 class _Grace(Struct, rename="camel"):
@@ -113,25 +107,21 @@ def read_snapshot(
 def _items(path: str) -> Iterator[tuple[object, str]]:
     """Yield each object, undecoded if it can be, with the kind that its list implies."""
     try:
-        content = _content(path)
-    except AuditError as error:
-        raise InputError(str(error).removesuffix("; use --url instead")) from None
+        content = content_of(path)
+    except FileError as error:
+        raise InputError(str(error)) from None
     try:
         count = 0
-        for document in _documents(content):
-            read = read_as(document, list[Raw] | _RawList if isinstance(document, Raw) else list[Any] | _List)
-            head = _List(items=read) if isinstance(read, list) else read
+        for document in documents_in(content):
+            head = head_of(document)
             if head.metadata and head.metadata.next:
                 raise ValueError("it is one page of a longer list")
-            if head.items is None and not head.kind:
-                raise ValueError("it has no `items`")
-            items = [document] if head.items is None else head.items
+            items = items_of(document, head)
             if (count := count + len(items)) > _MAX_OBJECTS:
                 raise InputError(f"{path} is over the limit of {_MAX_OBJECTS:,} objects")
-            yield from ((item, head.kind.removesuffix("List")) for item in items)
-    except (ValueError, RecursionError, yaml.YAMLError) as error:
-        problem = f"{path} is not a list of pods and nodes: {_cause(error, content)}"
-        raise InputError(f"{problem}; save one with `{SAVE_CLUSTER}`") from None
+            yield from items
+    except MALFORMED as error:
+        raise InputError(not_a_cluster(path, error, content)) from None
 
 
 class _Snapshot:

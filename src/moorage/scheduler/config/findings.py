@@ -24,6 +24,12 @@ class Finding(Struct, frozen=True):
         where = ", ".join(filter(None, (place, self.queue and f"queue {self.queue}")))
         return f"{where}{': ' if where else ''}{self.message} (fix: {self.fix})"
 
+    def in_file(self, name: str, label: str) -> str:
+        """As a compiler would put it, without the fix."""
+        place = f"{name}:{self.line}" if self.line else name
+        queue = f"{self.queue}: " if self.queue else ""
+        return f"{place}: {label}: {queue}{self.message}"
+
 
 class UnreadableError(Exception):
     """Reading cannot go on, so this finding is the last."""

@@ -27,14 +27,27 @@ class _Manifest(Struct, frozen=True):
 def check_file(content: bytes) -> Report:
     findings = Findings()
     try:
-        zipped = content.startswith(_GZIP_MAGIC) and len(content) <= MAX_BYTES
-        text = decode_text(gunzip(content) if zipped else content)
-        documents = read_documents(text)
+        documents = read_documents(_text(content))
         if not any(map(_is_object, documents)):
             return read_queue_documents(documents)
         return _check_manifests(documents, findings)
     except UnreadableError as error:
         return Report(None, (*findings.errors, error.finding), findings.warnings)
+
+
+def configmaps_in(content: bytes) -> dict[str, ConfigMap]:
+    """Return, by name, what the scheduler would watch if a file that passed `check_file` were applied."""
+    text = _text(content)
+    documents = read_documents(text)
+    if not any(map(_is_object, documents)):
+        return {CONFIGS: ConfigMap(Metadata(CONFIGS), {"queues.yaml": text})}
+    objects = [Fields(node, "a manifest", node.line, "", Findings()) for node in documents]
+    return {name: each.configmap for name, each in _choose(list(_configmaps(objects))).items()}
+
+
+def _text(content: bytes) -> str:
+    zipped = content.startswith(_GZIP_MAGIC) and len(content) <= MAX_BYTES
+    return decode_text(gunzip(content) if zipped else content)
 
 
 def _is_object(node: Node) -> bool:
