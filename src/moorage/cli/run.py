@@ -1,6 +1,5 @@
 """`moorage run`: run components against a cluster."""
 
-import re
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -22,6 +21,7 @@ from moorage.cli.webhook import (
     WebhookUrl,
     read_webhook,
 )
+from moorage.model.syntax import is_dns_label, is_label_value
 
 if TYPE_CHECKING:
     from moorage.spark.settings import Settings
@@ -87,7 +87,7 @@ def command(
 
     start_logging(log_format, log_level, components)
     for name in (namespace, *(spark_namespace or ())):
-        if not re.fullmatch(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", name):
+        if not is_dns_label(name):
             raise UsageError(f"{name!r} is not a namespace name")
     spark_flags = (spark_namespace, spark_operator_name is not None, spark_require_queue, no_spark_kueue)
     if any(spark_flags) and Component.SPARK not in components:
@@ -142,6 +142,6 @@ def _spark_settings(namespaces: list[str], name: str | None, kueue: bool, requir
     if require_queue and not kueue:
         raise UsageError("--spark-require-queue and --no-spark-kueue exclude each other")
     name = Settings().operator_name if name is None else name
-    if not re.fullmatch(r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?", name):
+    if not name or not is_label_value(name):
         raise UsageError(f"--spark-operator-name {name!r} cannot be a label's value")
     return Settings(name, tuple(dict.fromkeys(namespaces)), kueue, require_queue)

@@ -1,19 +1,18 @@
 """The options of `moorage run` for trying Moorage beside another scheduler."""
 
-import re
 from collections.abc import Collection
 from typing import Annotated, NamedTuple
 
 import typer
 
 from moorage.cli.errors import UsageError
+from moorage.model.syntax import is_dns_name
 
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Keep the books and serve them, but write nothing.")]
 SchedulerNames = Annotated[
     list[str] | None,
     typer.Option(metavar="NAME", help="Serve only pods with this schedulerName. May be repeated."),
 ]
-_LABEL = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 
 
 class Switch(NamedTuple):
@@ -29,7 +28,7 @@ def read_switch(dry_run: bool, names: list[str] | None, components: Collection[s
         raise UsageError("--scheduler-name needs the component scheduler or webhook")
     for name in names or ():
         # It becomes part of the names of a Lease and a ConfigMap, and the reporter of Events.
-        if len(name) > 63 or not all(re.fullmatch(_LABEL, part) for part in name.split(".")):
+        if len(name) > 63 or not is_dns_name(name):
             raise UsageError(
                 f"--scheduler-name is {name[:80]!r}; it takes up to 63 lower-case letters, digits, dashes "
                 "and dots, with a letter or digit at each end"

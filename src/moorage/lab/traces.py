@@ -9,6 +9,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 from moorage.lab.cells import Decimals, is_date, signed, whole
 from moorage.lab.sheets import Layout, Row, Sheet, SheetError
+from moorage.model.syntax import is_dns_label
 
 TraceError = SheetError
 
@@ -19,7 +20,6 @@ _MAX_GPUS = 1024
 _MIB = 2**20
 # The years 2000 to 2069.
 _SERIAL_DATES = (36_526, 62_094)
-_NAMESPACE = re.compile(r"[a-z0-9](?:[a-z0-9-]{0,61}[a-z0-9])?")
 
 _SIZES = {"count": ("replicas",), "cpu": ("cpus", "cores"), "cpu_milli": (), "memory": (), "memory_mib": ()}
 _NODES = Layout(
@@ -283,7 +283,7 @@ def _listed(text: str) -> tuple[str, ...]:
 
 
 def _namespace(text: str) -> str:
-    if _NAMESPACE.fullmatch(text.lower()):
+    if is_dns_label(text.lower()):
         return text.lower()
     raise ValueError("write up to 63 letters, digits and hyphens")
 

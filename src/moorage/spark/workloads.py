@@ -22,6 +22,7 @@ from moorage.model.kueue import (
 from moorage.model.objects import Metadata
 from moorage.model.patches import difference, status_patch
 from moorage.model.priority import Priorities
+from moorage.model.syntax import DNS_NAME
 from moorage.model.workloads import ADMITTED, EVICTED, FINISHED, PODS_READY, QUOTA_RESERVED, has, released
 from moorage.spark import names
 
@@ -30,7 +31,7 @@ _FOR_CHECKS = f"provreq.{GROUP}/"
 _UNSERVED = tuple(
     f"{GROUP}/{each}" for each in ("podset-", "prebuilt-workload", "elastic-job", "job-min-parallelism")
 )
-_is_queue_name = re.compile(r"[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*").fullmatch
+_is_queue_name = re.compile(DNS_NAME).fullmatch
 
 
 class LabelError(ValueError):

@@ -11,6 +11,7 @@ from moorage.kueue.jobs.frameworks import FRAMEWORKS, POD_FRAMEWORK
 from moorage.kueue.settings import PodsReady, Settings, Strategy
 from moorage.model.objects import LabelSelector
 from moorage.model.selectors import matches, requirements_of
+from moorage.model.syntax import is_dns_label
 
 __all__ = ["MAX_BYTES", "ConfigurationError", "read"]
 
@@ -29,7 +30,7 @@ def read(content: bytes) -> tuple[Settings, list[str]]:
         file = msgspec.convert(find(content), fields.Configuration)
     except msgspec.ValidationError as error:
         raise ConfigurationError(_reworded(str(error))) from None
-    if not re.fullmatch(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", file.namespace):
+    if not is_dns_label(file.namespace):
         raise ConfigurationError(f"namespace: {file.namespace!r} is not a namespace name")
     client = file.client_connection
     qps, burst = (client.qps, client.burst) if client and client.qps > 0 and client.burst else (0.0, 0)

@@ -4,9 +4,7 @@ from moorage.kueue.crds import outlines
 from moorage.model import kueue
 from moorage.model.commands import Json
 from moorage.model.objects import Requirement
-
-_WORD = "[a-z0-9]([-a-z0-9]*[a-z0-9])?"
-_DOMAIN = rf"{_WORD}(\.{_WORD})*"
+from moorage.model.syntax import DNS_LABEL, DNS_NAME
 
 
 def _text(most: int, least: int = 0, pattern: str = "") -> Json:
@@ -23,8 +21,8 @@ def _list(most: int, least: int = 0, *, by: str = "") -> Json:
     return {"maxItems": most, **({"minItems": least} if least else {}), **(_keyed(by) if by else {})}
 
 
-_LABEL = _text(63, pattern=_WORD)
-_NAME = _text(253, pattern=_DOMAIN)
+_LABEL = _text(63, pattern=DNS_LABEL)
+_NAME = _text(253, pattern=DNS_NAME)
 _CHECK_NAME = _text(316, 1)
 _MESSAGE = _text(32768)
 _COUNT: Json = {"minimum": 0}
@@ -41,7 +39,7 @@ REQUIRED: dict[type, tuple[str, ...]] = {Requirement: ("key", "operator")}
 
 LIMITS: dict[type, dict[str, Json]] = {
     kueue.Condition: {
-        "type": _text(316, pattern=f"({_DOMAIN}/)?([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9]"),
+        "type": _text(316, pattern=f"({DNS_NAME}/)?([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9]"),
         "reason": _text(1024, 1, "[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?"),
         "message": _MESSAGE,
         "observedGeneration": _LONG | _COUNT,

@@ -1,7 +1,5 @@
 """Making a Workload, and keeping its spec in step with its job's labels as far as the CRD allows."""
 
-import re
-
 from msgspec import to_builtins
 
 from moorage.kueue.jobs import names
@@ -13,11 +11,9 @@ from moorage.model.kinds import Kind
 from moorage.model.kueue import IN_USE, WORKLOAD, PodSet, Workload
 from moorage.model.objects import Metadata
 from moorage.model.paths import dig
+from moorage.model.syntax import is_dns_label, is_dns_name
 from moorage.model.workloads import ADMITTED, QUOTA_RESERVED, has
 
-_PART = "[a-z0-9]([-a-z0-9]*[a-z0-9])?"
-_is_label = re.compile(rf"(?=.{{1,63}}$){_PART}").fullmatch
-_is_name = re.compile(rf"(?=.{{1,253}}$){_PART}(\.{_PART})*").fullmatch
 _MAX_POD_SETS = 18
 
 
@@ -61,7 +57,7 @@ def rendered(pod_sets: list[PodSet]) -> list[Json]:
         raise BlockedError(CANNOT_COMPOSE, message)
     seen = set()
     for each in pod_sets:
-        if each.name in seen or not _is_label(each.name):
+        if each.name in seen or not is_dns_label(each.name):
             raise BlockedError(CANNOT_COMPOSE, f"pod set name {each.name!r} is repeated or is no DNS label")
         if not 0 <= each.count < 2**31:
             raise BlockedError(CANNOT_COMPOSE, f"pod set {each.name} cannot have {each.count} pods")
@@ -102,6 +98,6 @@ def _max_seconds(job: Metadata) -> int | None:
 
 
 def _checked(what: str, name: str) -> str:
-    if name and not _is_name(name):
+    if name and not is_dns_name(name):
         raise BlockedError(CANNOT_COMPOSE, f"{name!r} cannot name a {what}: use a-z, 0-9, '-' and '.'")
     return name

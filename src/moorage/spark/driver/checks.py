@@ -8,13 +8,9 @@ import msgspec
 
 from moorage.model.commands import Json
 from moorage.model.quantity import QuantityError, parse_quantity
+from moorage.model.syntax import is_dns_label, is_dns_name, is_label_key, is_label_value
 from moorage.spark.blueprint import SpecError
 
-_LABEL = r"[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"
-_WORD = r"[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
-_DNS_LABEL = re.compile(_LABEL)
-_DNS_NAME = re.compile(rf"{_LABEL}(?:\.{_LABEL})*")
-_LABEL_VALUE = re.compile(f"(?:{_WORD})?")
 _DATA_KEY = re.compile(r"(?!\.\.|\.$)[-._A-Za-z0-9]{1,253}")
 _MAX_DATA_BYTES = 2**20
 _MAX_ANNOTATION_BYTES = 2**18
@@ -42,7 +38,7 @@ def copied(value: Any) -> Any:
 
 
 def object_name(name: str, what: str) -> str:
-    if len(name) > 253 or not _DNS_NAME.fullmatch(name):
+    if not is_dns_name(name):
         raise SpecError(
             f"{what} is {shown(name)}, but must be 1 to 253 lower-case letters, digits, '-' and '.', "
             "with a letter or digit at each end"
@@ -51,7 +47,7 @@ def object_name(name: str, what: str) -> str:
 
 
 def short_name(name: str, what: str) -> str:
-    if len(name) > 63 or not _DNS_LABEL.fullmatch(name):
+    if not is_dns_label(name):
         raise SpecError(
             f"{what} is {shown(name)}, but must be 1 to 63 lower-case letters, digits and '-', "
             "with a letter or digit at each end"
@@ -59,12 +55,8 @@ def short_name(name: str, what: str) -> str:
     return name
 
 
-def is_service_name(name: str) -> bool:
-    return len(name) <= 63 and name[:1].isalpha() and _DNS_LABEL.fullmatch(name) is not None
-
-
 def label_value(value: str, what: str) -> str:
-    if not _LABEL_VALUE.fullmatch(value):
+    if not is_label_value(value):
         raise SpecError(
             f"{what} is {shown(value)}, but a label's value is at most 63 letters, digits, '-', '_' and '.', "
             "with a letter or digit at each end"
@@ -75,7 +67,7 @@ def label_value(value: str, what: str) -> str:
 def check_labels(labels: Mapping[str, str], where: str) -> None:
     for key, value in labels.items():
         _check_key(key, where)
-        if not _LABEL_VALUE.fullmatch(value):
+        if not is_label_value(value):
             label_value(value, f"{key} in {where}")
 
 
@@ -117,9 +109,7 @@ def check_distinct(values: Iterable[str], what: str) -> None:
 
 
 def _check_key(key: str, where: str) -> None:
-    prefix, slash, name = key.rpartition("/")
-    prefix_is_valid = not slash or (len(prefix) <= 253 and _DNS_NAME.fullmatch(prefix))
-    if not (name and prefix_is_valid and _LABEL_VALUE.fullmatch(name)):
+    if not is_label_key(key):
         raise SpecError(f"{shown(key)} in {where} is not a key such as team or example.com/team")
 
 

@@ -6,6 +6,7 @@ from typing import Any
 from moorage.model.commands import Json
 from moorage.model.kinds import Kind
 from moorage.model.objects import Wire
+from moorage.model.syntax import is_service_name
 from moorage.spark.api import Exposure, SparkApplication
 from moorage.spark.blueprint import (
     GRPC_ROUTE,
@@ -17,7 +18,7 @@ from moorage.spark.blueprint import (
     SpecError,
 )
 from moorage.spark.driver.application import Application
-from moorage.spark.driver.checks import copied, is_service_name, object_name, shaped, shown
+from moorage.spark.driver.checks import copied, object_name, shaped, shown
 from moorage.spark.driver.templates import own_metadata
 
 

@@ -3,10 +3,10 @@
 import re
 from hashlib import sha256
 
+from moorage.model.syntax import is_service_name
 from moorage.spark import names
 from moorage.spark.api import SparkApplication
 from moorage.spark.blueprint import SpecError
-from moorage.spark.driver.checks import is_service_name
 from moorage.spark.driver.conf import K8S, Conf
 
 APP_ID = "spark.app.id"

@@ -20,13 +20,14 @@ from moorage.model.identity import stated_app_id
 from moorage.model.kinds import Kind
 from moorage.model.kueue import WORKLOAD, Workload
 from moorage.model.objects import Object, OwnerReference
+from moorage.model.syntax import is_label_value
 from moorage.spark import names as spark_names
 from moorage.spark.api import GROUP as SPARK_GROUP
 from moorage.spark.workloads import name_of
 from moorage.web.explain.jobs import JOB, SeenJob, explain_job
 from moorage.web.explain.pods import POD, SeenPod, census, explain_pod, verdict
 from moorage.web.explain.prospects import rivals
-from moorage.web.explain.reading import MAX_PODS, Pods, Reading, is_label_value
+from moorage.web.explain.reading import MAX_PODS, Pods, Reading
 from moorage.web.explain.spark import explain_spark
 from moorage.web.explain.workloads import explain_workload
 from moorage.web.slices import in_slices
@@ -194,7 +195,7 @@ class Inquiry:
         return self.reading.pods(job_names.POD_SET, is_its)
 
     async def _labelled(self, label: str, value: str) -> Pods:
-        return await self.reading.pods(f"{label}={value}") if is_label_value(value) else Pods([])
+        return await self.reading.pods(f"{label}={value}") if value and is_label_value(value) else Pods([])
 
     async def _with_pods(self, own: Explanation, found: Pods) -> Explanation:
         if problem := self.reading.problems.get(POD.name):

@@ -3,23 +3,19 @@
 Each read is a list within one namespace, so it needs no permission that a watch does not.
 """
 
-import re
 from collections.abc import Callable
 from contextlib import aclosing
 from typing import NamedTuple
 
 from moorage.model.kinds import Kind
 from moorage.model.objects import Object
+from moorage.model.syntax import is_dns_label, is_dns_name
 from moorage.runtime.client import ApiClient, ApiError, Query
 from moorage.runtime.decoding import Reader
 from moorage.web.explain.pods import POD, SeenPod
 from moorage.web.statuses.feeds import why_unread
 
 MAX_PODS = 5000
-_PART = "[a-z0-9]([-a-z0-9]*[a-z0-9])?"
-is_namespace = re.compile(rf"(?=.{{1,63}}$){_PART}").fullmatch
-is_name = re.compile(rf"(?=.{{1,253}}$){_PART}(\.{_PART})*").fullmatch
-is_label_value = re.compile(r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?").fullmatch
 
 
 class Pods(NamedTuple):
@@ -32,14 +28,14 @@ class Reading:
     """A kind that cannot be read has no objects, and `problems` says why."""
 
     def __init__(self, client: ApiClient, namespace: str) -> None:
-        assert is_namespace(namespace)
+        assert is_dns_label(namespace)
         self._client = client
         self._namespace = namespace
         # By the kind's name. A missing CRD is no problem: there are then no such objects.
         self.problems: dict[str, str] = {}
 
     async def named(self, kind: Kind, name: str) -> Object | None:
-        if not is_name(name):
+        if not is_dns_name(name):
             return None
         found, _ = await self._list(kind, {"fieldSelector": f"metadata.name={name}"}, lambda _: True)
         return found[0] if found else None

@@ -11,9 +11,9 @@ from msgspec.structs import replace
 from prometheus_client import CollectorRegistry
 
 from moorage.model.explanations import Explanation, Finding, Subject, Topic
+from moorage.model.syntax import is_dns_label, is_dns_name
 from moorage.model.words import listed
 from moorage.web.explain.inquiry import Inquiry
-from moorage.web.explain.reading import is_name, is_namespace
 from moorage.web.replies import ReplyError, json_reply
 from moorage.web.server import Face
 from moorage.web.statuses import spark
@@ -79,12 +79,12 @@ def _question(request: web.Request) -> tuple[str, str, Subject | None]:
         kind = Subject(asked.lower()) if (asked := request.query.get("kind")) else None
     except ValueError:
         raise ReplyError(400, f"kind must be one of: {', '.join(Subject)}") from None
-    if not is_namespace(namespace):
+    if not is_dns_label(namespace):
         raise ReplyError(400, "A namespace has up to 63 of a-z, 0-9 and '-'")
     if len(name) > MAX_NAME_LENGTH:
         raise ReplyError(400, f"A name has at most {MAX_NAME_LENGTH} characters")
     # An annotation can make any text an application's id.
-    if kind not in (None, Subject.APPLICATION) and not is_name(name):
+    if kind not in (None, Subject.APPLICATION) and not is_dns_name(name):
         raise ReplyError(400, f"The name of a {kind} has up to 253 of a-z, 0-9, '-' and '.'")
     return namespace, name, kind
 
