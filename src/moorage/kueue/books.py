@@ -16,7 +16,7 @@ from moorage.kueue.unserved import asks_for_topology
 from moorage.model.conditions import find, if_true
 from moorage.model.containers import Backlog
 from moorage.model.effort import Effort
-from moorage.model.kueue import GROUP, Workload
+from moorage.model.kueue import GATED_BY, Workload
 from moorage.model.objects import LimitRange
 from moorage.model.quantity import QuantityError
 from moorage.model.selectors import matches, requirements_of
@@ -31,8 +31,6 @@ from moorage.model.workloads import (
     has,
     holds_quota,
 )
-
-_GATED_BY = f"{GROUP}/admission-gated-by"
 
 
 class Books:
@@ -147,7 +145,7 @@ class Books:
         if selector is None or not matches(labels, requirements_of(selector)):
             hint = " (one that is unset matches none; {} matches all)" if selector is None else ""
             return Problem("Misconfigured", f"workload namespace doesn't match ClusterQueue selector{hint}")
-        if gates := workload.metadata.annotations.get(_GATED_BY):
+        if gates := workload.metadata.annotations.get(GATED_BY):
             return Problem("AdmissionGated", f"Admission is gated by: {gates}")
         if asks_for_topology(workload):
             return Problem("TopologyPlacementFailed", "Moorage does not serve topology-aware scheduling")

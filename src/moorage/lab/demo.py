@@ -13,6 +13,7 @@ from moorage.lab.kubelet import RUN_SECONDS, SIMULATED
 from moorage.model.commands import Json
 from moorage.model.identity import USER_INFO
 from moorage.model.kinds import CONFIG_MAP, NODE, POD, Kind
+from moorage.scheduler.config.configmaps import DEFAULTS
 
 SCHEDULER_NAMESPACE = "yunikorn"
 NAMESPACE = "demo"
@@ -22,7 +23,6 @@ GIB_PER_CORE = 4
 
 OURS = "lab.moorage.io/demo"
 # `yunikorn-configs` takes precedence over this ConfigMap, and stays free for the user's own queues.
-_CONFIG_MAP = "yunikorn-defaults"
 _ACTIVE_JOBS_PER_QUEUE = 3
 _KEEP_FINISHED_SECONDS = 5
 _MAX_PODS_PER_JOB = 16
@@ -110,7 +110,7 @@ class Demo:
     def install(self) -> None:
         self._kube.ensure(manifests.namespace(NAMESPACE))
         data = {"queues.yaml": queues_yaml(self._nodes)}
-        config = manifests.config_map(_CONFIG_MAP, data, namespace=SCHEDULER_NAMESPACE)
+        config = manifests.config_map(DEFAULTS, data, namespace=SCHEDULER_NAMESPACE)
         config["metadata"]["labels"] = {OURS: "true"}
         # Ours is sized for an earlier number of nodes; one that the user made stays.
         self._kube.delete_many(CONFIG_MAP, self._kube.list(CONFIG_MAP, SCHEDULER_NAMESPACE, labels=OURS))

@@ -18,6 +18,9 @@ IN_USE = f"{GROUP}/resource-in-use"
 QUEUE_LABEL = f"{GROUP}/queue-name"
 PRIORITY_LABEL = f"{GROUP}/priority-class"
 MAX_SECONDS_LABEL = f"{GROUP}/max-exec-time-seconds"
+# Annotations of a job and of its Workload. Those with the prefix are for admission checks to read.
+GATED_BY = f"{GROUP}/admission-gated-by"
+FOR_CHECKS = f"provreq.{GROUP}/"
 
 Quantity = int | str
 StopPolicy = Literal["None", "Hold", "HoldAndDrain"]

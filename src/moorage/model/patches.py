@@ -22,6 +22,10 @@ def difference(old: Json, new: Json) -> Json:
     return patch
 
 
+def with_metadata(body: Json, **fields: object) -> Json:
+    return body | {"metadata": (body.get("metadata") or {}) | fields}
+
+
 def status_patch(kind: Kind, metadata: Metadata, old: Struct, new: Struct) -> Patch | None:
     """Fields that the structs lack are left as they are."""
     if old == new:

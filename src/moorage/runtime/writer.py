@@ -9,6 +9,7 @@ from urllib.parse import quote
 
 from moorage.model.commands import Bind, Create, Delete, Json, Patch, Read, Ref, Request
 from moorage.model.events import Outcome, Result
+from moorage.model.patches import with_metadata
 from moorage.runtime.budget import Budget
 from moorage.runtime.client import (
     STRATEGIC_PATCH,
@@ -166,11 +167,11 @@ def _render(request: Request, target: Ref) -> tuple[str, str, Json | None]:
             binding = {"apiVersion": "v1", "kind": "Binding", "metadata": metadata, "target": node}
             return "POST", _path(target, "binding"), binding
         case Create():
-            body = _with_metadata(request.body, {"name": target.name, "namespace": target.namespace})
+            body = with_metadata(request.body, name=target.name, namespace=target.namespace)
             body |= {"apiVersion": target.kind.api_version, "kind": target.kind.name}
             return "POST", target.kind.path(target.namespace and _segment(target.namespace)), body
         case Patch():
-            body = _with_metadata(request.body, guard) if guard else request.body
+            body = with_metadata(request.body, **guard) if guard else request.body
             return "PATCH", _path(target, request.subresource), body
         case Delete():
             # Left to the server's default, deleting a Job would orphan its pods.
@@ -180,10 +181,6 @@ def _render(request: Request, target: Ref) -> tuple[str, str, Json | None]:
             return "DELETE", _path(target), options
         case Read():
             return "GET", _path(target), None
-
-
-def _with_metadata(body: Json, fields: dict[str, str]) -> Json:
-    return body | {"metadata": (body.get("metadata") or {}) | fields}
 
 
 def _path(target: Ref, subresource: str = "") -> str:

@@ -5,8 +5,6 @@ when it expires, and serves until the new one comes or the resolver is known to 
 lookup at a time probes for its end.
 """
 
-from msgspec import Struct
-
 from moorage.model.backoff import backoff_seconds
 from moorage.model.containers import Backlog, Heap
 from moorage.model.lookups import Answer, Lookup, Resolver
@@ -20,11 +18,6 @@ MAX_USER_LENGTH = 256
 AT_ONCE = 4
 
 Groups = tuple[str, ...]
-
-
-class _Interest(Struct, frozen=True, gc=False):
-    user: str
-    running: bool
 
 
 class GroupCache:

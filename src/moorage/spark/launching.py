@@ -4,6 +4,7 @@ from moorage.model.commands import Create, Json, Patch, Ref
 from moorage.model.events import Result
 from moorage.model.kinds import CONFIG_MAP
 from moorage.model.objects import Metadata
+from moorage.model.patches import with_metadata
 from moorage.spark import names
 from moorage.spark.blueprint import Blueprint, Piece, SpecError
 from moorage.spark.case import Launch
@@ -32,7 +33,7 @@ def prepare(turn: Turn, ticket: Ticket | None) -> Launch:
         given = (piece.body.get("metadata") or {}).get("annotations") or {}
         # A forged ticket in a template would pass for ours.
         annotations = {key: value for key, value in given.items() if key != names.ADMISSION} | marks
-        return Piece(piece.kind, piece.name, _with_metadata(piece.body, annotations=annotations))
+        return Piece(piece.kind, piece.name, with_metadata(piece.body, annotations=annotations))
 
     return Launch(Blueprint(marked(plan.head), plan.before, tuple(map(marked, plan.after))))
 
@@ -107,7 +108,7 @@ def _ensure(
     target = Ref(piece.kind, turn.meta.namespace, piece.name)
     if piece.kind.name == turn.form.head_kind.name and turn.is_overtaken:
         raise RetryError("")
-    outcome = yield Create(target, _with_metadata(piece.body, ownerReferences=[owner]))
+    outcome = yield Create(target, with_metadata(piece.body, ownerReferences=[owner]))
     if outcome.reply is not None:
         return outcome.reply.metadata
     if outcome.result is Result.REFUSED and outcome.status in (0, 401, 429):
@@ -164,7 +165,3 @@ def _is_owned(meta: Metadata, uid: str) -> bool:
 
 def _is_of_attempt(meta: Metadata, attempt: int) -> bool:
     return meta.annotations.get(names.ATTEMPT, str(attempt)) == str(attempt)
-
-
-def _with_metadata(body: Json, **fields: object) -> Json:
-    return body | {"metadata": (body.get("metadata") or {}) | fields}

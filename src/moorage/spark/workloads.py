@@ -11,6 +11,7 @@ from moorage.model.commands import Json, Patch, Ref
 from moorage.model.conditions import find, if_true, put
 from moorage.model.kinds import Kind
 from moorage.model.kueue import (
+    FOR_CHECKS,
     GROUP,
     MAX_SECONDS_LABEL,
     PRIORITY_LABEL,
@@ -26,8 +27,6 @@ from moorage.model.syntax import DNS_NAME
 from moorage.model.workloads import ADMITTED, EVICTED, FINISHED, PODS_READY, QUOTA_RESERVED, has, released
 from moorage.spark import names
 
-# Admission checks read these from the Workload.
-_FOR_CHECKS = f"provreq.{GROUP}/"
 _UNSERVED = tuple(
     f"{GROUP}/{each}" for each in ("podset-", "prebuilt-workload", "elastic-job", "job-min-parallelism")
 )
@@ -49,7 +48,7 @@ def digest(pod_sets: list[PodSet]) -> str:
 
 def body(meta: Metadata, label: str, owner: Json, pod_sets: list[PodSet], priorities: Priorities) -> Json:
     """Raises LabelError or MissingClassError."""
-    annotations = {key: value for key, value in meta.annotations.items() if key.startswith(_FOR_CHECKS)}
+    annotations = {key: value for key, value in meta.annotations.items() if key.startswith(FOR_CHECKS)}
     spec = {
         "podSets": [{"name": each.name, "count": each.count, **to_builtins(each)} for each in pod_sets],
         "queueName": _queue(meta),

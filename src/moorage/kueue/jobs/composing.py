@@ -8,7 +8,7 @@ from moorage.kueue.jobs.surroundings import Surroundings
 from moorage.kueue.jobs.templates import positive
 from moorage.model.commands import Create, Json, Notify, Patch, Ref
 from moorage.model.kinds import Kind
-from moorage.model.kueue import IN_USE, WORKLOAD, PodSet, Workload
+from moorage.model.kueue import FOR_CHECKS, IN_USE, WORKLOAD, PodSet, Workload
 from moorage.model.objects import Metadata
 from moorage.model.paths import dig
 from moorage.model.syntax import is_dns_label, is_dns_name
@@ -30,7 +30,7 @@ def create(
         "priorityClassRef": to_builtins(ref),
         "maximumExecutionTimeSeconds": _max_seconds(job),
     }
-    annotations = {key: it for key, it in job.annotations.items() if key.startswith(names.FOR_CHECKS)}
+    annotations = {key: it for key, it in job.annotations.items() if key.startswith(FOR_CHECKS)}
     body = {
         "metadata": {"finalizers": [IN_USE], **({"annotations": annotations} if annotations else {})},
         "spec": {key: value for key, value in spec.items() if value is not None},

@@ -13,11 +13,8 @@ JOB_UID = f"{GROUP}/job-uid"
 MIN_PARALLELISM = f"{GROUP}/job-min-parallelism"
 PREBUILT = f"{GROUP}/prebuilt-workload-name"
 ELASTIC = f"{GROUP}/elastic-job"
-GATED_BY = f"{GROUP}/admission-gated-by"
 MULTIKUEUE = f"{GROUP}/multikueue"
 MULTIKUEUE_ORIGIN = f"{GROUP}/multikueue-origin"
-# Annotations with this prefix are for admission checks, which read them from the Workload.
-FOR_CHECKS = f"provreq.{GROUP}/"
 
 # On the templates of a started job.
 POD_SET = f"{GROUP}/podset"

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from moorage.kueue.jobs import names
+from moorage.model.kueue import GATED_BY
 from moorage.model.objects import Metadata
 
 UNMANAGED_NAMESPACE = "It is not queued, because managedJobsNamespaceSelector leaves out its namespace"
@@ -19,8 +20,8 @@ def refusal(job: Metadata, managed_by: str = "") -> str | None:
         return "MultiKueue is not served, so this job will not start: create it without managedBy"
     if is_prebuilt(job):
         return f"Prebuilt Workloads are not served, so it will not start: remove {names.PREBUILT}"
-    if job.annotations.get(names.GATED_BY):
-        return f"It gets no Workload until {names.GATED_BY} is removed"
+    if job.annotations.get(GATED_BY):
+        return f"It gets no Workload until {GATED_BY} is removed"
     return None
 
 

@@ -5,6 +5,7 @@ from hashlib import sha256
 
 import msgspec
 
+from moorage.lab.oracles.admission import name_of
 from moorage.lab.sim.clock import EPOCH, Clock
 from moorage.lab.sim.process import Observer
 from moorage.model.commands import Bind, Command, Json, Notify, Patch
@@ -46,7 +47,7 @@ class Trace(Observer):
         self.last_activity = self._clock.now
         self._hash.update(msgspec.json.encode(new))
         verb = "deleted" if new is None else "changed" if old else "created"
-        self.note(subject_of(obj), f"{verb} {_summary(obj)}")
+        self.note(name_of(obj), f"{verb} {_summary(obj)}")
 
     def started(self) -> None:
         self.note("", "the controller starts")
@@ -65,11 +66,6 @@ class Trace(Observer):
         command = outcome.command
         self.last_activity = self._clock.now
         self.note(str(command.target), f"heard {_name(command)} {outcome.result.value} ({outcome.status})")
-
-
-def subject_of(obj: Json) -> str:
-    meta = obj["metadata"]
-    return f"{obj['kind']} {meta.get('namespace', '')}/{meta['name']}".replace(" /", " ")
 
 
 def _name(command: Command) -> str:

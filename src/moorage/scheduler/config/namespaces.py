@@ -3,17 +3,17 @@
 import msgspec
 from msgspec import Struct, field
 
+from moorage.model.identity import PREFIX
 from moorage.model.quantity import QuantityError, parse_quantity
 from moorage.scheduler.config.findings import quoted, shown
 from moorage.scheduler.config.literals import parse_integer
 from moorage.scheduler.config.schema import Amounts, Quota
 
-_PREFIX = "yunikorn.apache.org/"
-_QUOTA = f"{_PREFIX}namespace.quota"
-_GUARANTEED = f"{_PREFIX}namespace.guaranteed"
-_MAX_APPS = f"{_PREFIX}namespace.maxApps"
-_OLD_MAX = f"{_PREFIX}namespace.max."
-_PARENT_QUEUE = f"{_PREFIX}parentqueue"
+_QUOTA = f"{PREFIX}namespace.quota"
+_GUARANTEED = f"{PREFIX}namespace.guaranteed"
+_MAX_APPS = f"{PREFIX}namespace.maxApps"
+_OLD_MAX = f"{PREFIX}namespace.max."
+_PARENT_QUEUE = f"{PREFIX}parentqueue"
 
 
 class NamespaceConfig(Struct, frozen=True):

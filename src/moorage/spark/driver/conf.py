@@ -7,6 +7,7 @@ from moorage.spark.blueprint import SpecError
 from moorage.spark.driver.checks import shown
 
 K8S = "spark.kubernetes."
+DRIVER_AUTH = K8S + "authenticate.driver."
 INT_MAX = 2**31 - 1
 MIB = 2**20
 

@@ -3,6 +3,7 @@
 import json
 
 from moorage.model.commands import Json
+from moorage.model.identity import PREFIX
 from moorage.model.kueue import PodTemplate
 from moorage.model.quantity import format_amount, parse_resources
 from moorage.model.request import Amounts
@@ -14,11 +15,10 @@ from moorage.spark.driver.checks import shown
 from moorage.spark.driver.conf import K8S
 from moorage.spark.driver.templates import scheduler_name
 
-_YUNIKORN = "yunikorn.apache.org/"
-_TASK_GROUPS = _YUNIKORN + "task-groups"
-_GROUP_NAME = _YUNIKORN + "task-group-name"
-_PARAMETERS = _YUNIKORN + "schedulingPolicyParameters"
-_APP_ID = _YUNIKORN + "app-id"
+_TASK_GROUPS = PREFIX + "task-groups"
+_GROUP_NAME = PREFIX + "task-group-name"
+_PARAMETERS = PREFIX + "schedulingPolicyParameters"
+_APP_ID = PREFIX + "app-id"
 
 _SCHEDULERS = ("yunikorn", "moorage")
 _PLACEMENT = ("nodeSelector", "tolerations", "affinity", "topologySpreadConstraints")

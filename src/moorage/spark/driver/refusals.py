@@ -6,11 +6,10 @@ from collections.abc import Iterable
 from moorage.spark.api import ApplicationSpec
 from moorage.spark.blueprint import InvalidSpecError, SpecError
 from moorage.spark.driver.checks import shown
-from moorage.spark.driver.conf import K8S, Conf
+from moorage.spark.driver.conf import DRIVER_AUTH, K8S, Conf
 
 _OWN_FILES = "would be read from the operator's own files, which no application may do"
 _SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*):")
-_AUTH = K8S + "authenticate.driver."
 _REFUSED = {
     K8S + "driver.pod.featureSteps": (
         "names classes that need a JVM in the operator, and this one has none: "
@@ -18,7 +17,7 @@ _REFUSED = {
     ),
     K8S + "kerberos.krb5.path": f"{_OWN_FILES}: use {K8S}kerberos.krb5.configMapName",
     **{
-        _AUTH + name: f"{_OWN_FILES}: mount a Secret and set {_AUTH}mounted.{name}"
+        DRIVER_AUTH + name: f"{_OWN_FILES}: mount a Secret and set {DRIVER_AUTH}mounted.{name}"
         for name in ("caCertFile", "clientKeyFile", "clientCertFile", "oauthTokenFile")
     },
     "spark.driver.host": "cannot be set: the driver is reached through its Service",

@@ -6,13 +6,12 @@ from moorage.model.kinds import Kind
 from moorage.spark.blueprint import SpecError
 from moorage.spark.driver.application import Application
 from moorage.spark.driver.checks import object_name, shown
-from moorage.spark.driver.conf import K8S
+from moorage.spark.driver.conf import DRIVER_AUTH, K8S
 from moorage.spark.driver.draft import Draft
 from moorage.spark.driver.refusals import refuse_keytab_upload
 
 SECRET = Kind("Secret", "v1", "secrets")
 
-_AUTH = K8S + "authenticate.driver."
 _CREDENTIALS_DIR = "/mnt/secrets/spark-kubernetes-credentials"
 _TOKENS_DIR = "/mnt/secrets/hadoop-credentials"
 _HADOOP_DIR = "/opt/hadoop/conf"
@@ -20,17 +19,17 @@ _TOKEN_SECRET = K8S + "kerberos.tokenSecret."
 
 
 def add_credentials(app: Application, draft: Draft) -> None:
-    conf, account_key = app.conf, _AUTH + "serviceAccountName"
+    conf, account_key = app.conf, DRIVER_AUTH + "serviceAccountName"
     account = conf.text(account_key)
-    if token := conf.values.get(_AUTH + "oauthToken"):
+    if token := conf.values.get(DRIVER_AUTH + "oauthToken"):
         name = f"{app.id}-kubernetes-credentials"
         draft.add(
             SECRET, name, {"immutable": True, "data": {"oauth-token": b64encode(token.encode()).decode()}}
         )
         draft.mount("kubernetes-credentials", _CREDENTIALS_DIR, {"secret": {"secretName": name}})
-        conf.values.setdefault(_AUTH + "mounted.oauthTokenFile", f"{_CREDENTIALS_DIR}/oauth-token")
+        conf.values.setdefault(DRIVER_AUTH + "mounted.oauthTokenFile", f"{_CREDENTIALS_DIR}/oauth-token")
         if account:
-            conf.warn(f"{account_key} has no effect on the driver, because {_AUTH}oauthToken is set")
+            conf.warn(f"{account_key} has no effect on the driver, because {DRIVER_AUTH}oauthToken is set")
     elif account:
         draft.spec["serviceAccount"] = draft.spec["serviceAccountName"] = object_name(account, account_key)
     # Far more people may read a ConfigMap than a Secret.

@@ -11,7 +11,7 @@ from moorage.web.dashboard.lists import Query, choice, required, resources_of, t
 from moorage.web.paging import matches, page, words_of
 from moorage.web.replies import ReplyError
 
-_FLAGS = ("cordoned", "overfull", "held", "reserved", "foreign")
+FLAGS = ("cordoned", "overfull", "held", "reserved", "foreign")
 
 
 class Nodes:
@@ -69,10 +69,10 @@ class Nodes:
         overfull = any(account.present(name) > node.capacity.get(name, 0) for name in account.used)
         reserved = self._reservations.by_node.get(node.name)
         raised = (node.cordoned, overfull, account.held or account.promised, reserved, account.foreign)
-        return [flag for flag, is_raised in zip(_FLAGS, raised, strict=True) if is_raised]
+        return [flag for flag, is_raised in zip(FLAGS, raised, strict=True) if is_raised]
 
     async def _shown(self, query: Query) -> list[NodeFacts]:
-        show = choice(query, "show", ("all", *_FLAGS))
+        show = choice(query, "show", ("all", *FLAGS))
         return await those(
             self._books.nodes.facts.values(), lambda it: show == "all" or show in self.flags(it)
         )

@@ -1,6 +1,7 @@
 """The dashboard, and the routes that it reads."""
 
 from moorage.model.commands import Json
+from moorage.web.dashboard.nodes import FLAGS
 from moorage.web.openapi.terms import (
     BOOLEAN,
     INTEGER,
@@ -25,9 +26,8 @@ _TAG = "Dashboard"
 _ERRORS = {400: "A parameter is missing or wrong"} | NOT_READY
 _AMOUNTS = ref("Resources")
 _TIME = said(NUMBER, "Unix time in seconds")
-_FLAGS = ("cordoned", "overfull", "held", "reserved", "foreign")
 _RESOURCES = {"resources": said(list_of(STRING), "Those that nodes have or pods ask for")}
-_SHOW_NODES = in_query("show", "Which nodes", one_of("all", *_FLAGS))
+_SHOW_NODES = in_query("show", "Which nodes", one_of("all", *FLAGS))
 
 
 def _all(schema: Json, *names: str) -> Json:
@@ -73,7 +73,7 @@ _POD = {
     "created": _TIME,
     "bound": nullable(_TIME),
 }
-_MARKED = {"name": STRING, "flags": list_of(one_of(*_FLAGS))}
+_MARKED = {"name": STRING, "flags": list_of(one_of(*FLAGS))}
 _NODE = _MARKED | _all(_AMOUNTS, "capacity", "used", "held", "foreign")
 _ASIDE = {
     "kind": one_of("hold", "promise", "reservation"),
