@@ -10,6 +10,7 @@ from moorage.kueue.crds import definitions
 from moorage.lab import crds
 from moorage.lab.controlplane import ControlPlane
 from moorage.lab.kube import KubeError
+from moorage.lab.proxy import FaultProxy
 from moorage.model.kinds import CONFIG_MAP, NODE, POD
 from moorage.spark import crds as spark
 
@@ -32,6 +33,12 @@ def kube(plane):
         for kind in (POD, NODE):
             client.delete_many(kind, client.list(kind))
         client.delete_many(CONFIG_MAP, client.list(CONFIG_MAP, fields="metadata.namespace!=kube-system"))
+
+
+@pytest.fixture
+def proxy(plane):
+    with FaultProxy(plane) as running:
+        yield running
 
 
 @contextmanager

@@ -11,7 +11,7 @@ import pytest
 from moorage.cli.access import Access, Auth
 from moorage.lab import manifests
 from moorage.lab.kube import Kube, KubeError
-from moorage.lab.proxy import FaultProxy, Hold, LoseRequest, Refuse
+from moorage.lab.proxy import Hold, LoseRequest, Refuse
 from moorage.runtime.client import ApiClient
 from moorage.runtime.credentials import load_credentials
 from moorage.web.access.reviews import Limits, ReviewError, Reviews
@@ -19,12 +19,6 @@ from moorage.web.access.terms import TOKEN_HEADER
 from tests.access.harness import QUEUES, QUICK, may_get
 from tests.e2e.harness import becomes
 from tests.fixtures import eventually
-
-
-@pytest.fixture
-def proxy(plane):
-    with FaultProxy(plane) as running:
-        yield running
 
 
 def with_reviews(proxy, story, **limits):

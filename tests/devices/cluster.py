@@ -5,7 +5,8 @@ from collections import Counter
 from moorage.lab import device_manifests as make
 from moorage.lab.sim.devices import ClaimController
 from moorage.model.devices import FINALIZER, RESOURCE_CLAIM
-from tests.scheduler.cluster import Cluster, Script, queue
+from tests.scheduler.cluster import Cluster, queue
+from tests.simulated import Script
 
 CLAIM, SLICE = "ResourceClaim", "ResourceSlice"
 ONE = make.using(templates=("one",))

@@ -9,7 +9,7 @@ from moorage.lab.sim.process import Observer, Process
 from moorage.lab.sim.store import Store, timestamp
 from moorage.model.commands import Notify
 from tests.kueue_webhook.reviews import hold_controllers_to_the_rules
-from tests.scheduler.cluster import Script
+from tests.simulated import Script
 
 K = "kueue.x-k8s.io/"
 SPOT = {"key": "spot", "operator": "Exists", "effect": "NoSchedule"}

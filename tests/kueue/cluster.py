@@ -6,42 +6,27 @@ from moorage.kueue.controller import Admission
 from moorage.kueue.settings import Settings
 from moorage.lab import kueue_manifests as k
 from moorage.lab import manifests
-from moorage.lab.sim.clock import Clock
-from moorage.lab.sim.process import Observer, Process
-from moorage.lab.sim.store import Store, timestamp
+from moorage.lab.sim.store import timestamp
 from moorage.lab.sim.streams import decode
 from moorage.model.commands import Notify
 from moorage.model.kueue import Workload
 from moorage.model.patches import difference
 from moorage.model.workloads import released
 from tests.kueue_webhook.reviews import hold_controllers_to_the_rules
-from tests.scheduler.cluster import Script
+from tests.simulated import Script, Simulated
 
 
-class Cluster(Observer):
+class Cluster(Simulated):
+    STEP_SECONDS = 1.0
+
     def __init__(self, *objects, **settings):
         """It has the flavor `default`, and each ClusterQueue gets a LocalQueue of the same name."""
-        self.clock = Clock()
-        self.store = Store(lambda: self.clock.now)
+        super().__init__(Script())
         hold_controllers_to_the_rules(self.store)
-        self.network = Script()
-        self.commands = []
         self.add(manifests.namespace("default"), k.flavor(), *objects)
-        self.process = Process(lambda: Admission(Settings(**settings)), self.store, self.clock, self.network)
-        self.process.observers.append(self)
-
-    def decided(self, commands):
-        self.commands += commands
+        self._launch(lambda: Admission(Settings(**settings)))
 
     # What happens to the cluster.
-
-    def run(self, seconds=1.0):
-        self.clock.run(seconds)
-        return self
-
-    def restart(self):
-        self.process.start()
-        return self.run()
 
     def add(self, *objects):
         for obj in objects:

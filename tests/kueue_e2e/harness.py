@@ -97,6 +97,11 @@ class Queues:
             if any(it["uid"] == uid for it in each["metadata"].get("ownerReferences", ()))
         ]
 
+    def workload_of(self, owner):
+        """Wait for its one Workload, and return the name."""
+        (workload,) = eventually(lambda: self.workloads_of(owner), interval=0.02)
+        return workload["metadata"]["name"]
+
     def wait(self, name, kind=WORKLOAD, **expected):
         """Wait for conditions, given as `Type="Status/Reason"`, and return the object."""
         __tracebackhide__ = True

@@ -15,7 +15,6 @@ from moorage.model.crds import CRD
 from moorage.model.kinds import POD, Kind
 from moorage.model.kueue import ADMISSION_CHECK, CLUSTER_QUEUE, IN_USE, WORKLOAD
 from tests.e2e.harness import becomes
-from tests.fixtures import eventually
 from tests.kueue_e2e.harness import LONG_AGO, KueueProcess, Queues, true
 
 JOB_SET = Kind("JobSet", "jobset.x-k8s.io/v1alpha2", "jobsets")
@@ -151,18 +150,13 @@ def succeed(kube, app):
         kube.patch(POD, each["metadata"]["name"], {"metadata": {"annotations": {RUN_SECONDS: "0"}}})
 
 
-def workload_of(queues, owner):
-    (workload,) = eventually(lambda: queues.workloads_of(owner), interval=0.02)
-    return workload["metadata"]["name"]
-
-
 def test_taking_over_from_kueue_stops_nothing_and_counts_what_runs(queues, admin, inherited):
     before, (pod,) = inherited
 
     (behind,) = queues.add(job("behind", "old"))
-    queues.wait(workload_of(queues, behind), QuotaReserved="False/WaitingForQuota")
+    queues.wait(queues.workload_of(behind), QuotaReserved="False/WaitingForQuota")
 
-    assert workload_of(queues, before) == "job-old-0a1b2"
+    assert queues.workload_of(before) == "job-old-0a1b2"
     assert admin.get(JOB, "old")["metadata"]["generation"] == before["metadata"]["generation"]
     assert pods(admin, "old") == [pod]
     succeed(admin, "old")
@@ -172,11 +166,11 @@ def test_taking_over_from_kueue_stops_nothing_and_counts_what_runs(queues, admin
 def test_a_job_gets_its_flavor_runs_and_finishes_and_then_the_next_starts(queues, admin):
     queues.queue("turns", on_spot(2))
     (first,) = queues.add(job("first", "turns", width=2))
-    workload = workload_of(queues, first)
+    workload = queues.workload_of(first)
     queues.wait(workload, Admitted="True/Admitted", PodsReady="True/Started")
     assert running(admin, "first") == ["spot", "spot"]
     (second,) = queues.add(job("second", "turns", width=2))
-    queues.wait(workload_of(queues, second), QuotaReserved="False/WaitingForQuota")
+    queues.wait(queues.workload_of(second), QuotaReserved="False/WaitingForQuota")
     assert pods(admin, "second") == []
 
     succeed(admin, "first")
@@ -193,7 +187,7 @@ def test_an_evicted_job_is_suspended_gets_its_template_back_and_runs_again(queue
     queues.set_status(ADMISSION_CHECK, "vet", conditions=[true("Active", "Active")])
     queues.queue("drained", on_spot(1), admissionChecksStrategy={"admissionChecks": [{"name": "vet"}]})
     (submitted,) = queues.add(job("evicted", "drained", nodeSelector={"kubernetes.io/hostname": "spot"}))
-    workload = workload_of(queues, submitted)
+    workload = queues.workload_of(submitted)
 
     def approve(note):
         queues.wait(workload, QuotaReserved="True/QuotaReserved")
@@ -219,7 +213,7 @@ def test_a_job_created_unsuspended_is_suspended_until_it_is_admitted(queues, adm
 
     (eager,) = queues.add(job("eager", "closed", suspend=False))
 
-    queues.wait(workload_of(queues, eager), QuotaReserved="False/ExceedsMaxQuota")
+    queues.wait(queues.workload_of(eager), QuotaReserved="False/ExceedsMaxQuota")
     assert admin.get(JOB, "eager")["spec"]["suspend"]
     becomes(lambda: pods(admin, "eager"), [])
     admin.patch(CLUSTER_QUEUE, "closed", {"spec": {"resourceGroups": [on_spot(1)]}})
@@ -249,7 +243,7 @@ def test_a_pod_group_starts_together_once_a_gated_pod_has_made_room(queues, admi
 
     succeed(admin, "single")
 
-    queues.wait(workload_of(queues, single), Finished="True/Succeeded")
+    queues.wait(queues.workload_of(single), Finished="True/Succeeded")
     becomes(lambda: running(admin, "pair"), ["spot", "spot"])
     succeed(admin, "pair")
     queues.wait("pair", Finished="True/Succeeded")
@@ -279,7 +273,7 @@ def test_a_kind_whose_crd_is_installed_after_the_start_is_served(queues, admin):
     manifest = job("set", "sets") | {"apiVersion": JOB_SET.api_version, "kind": JOB_SET.name}
     (job_set,) = queues.add(manifest | {"spec": {"suspend": True, "replicatedJobs": [workers]}})
 
-    workload = workload_of(queues, job_set)
+    workload = queues.workload_of(job_set)
     becomes(lambda: admin.get(JOB_SET, "set")["spec"]["suspend"], False)
     (started,) = admin.get(JOB_SET, "set")["spec"]["replicatedJobs"]
     assert started["template"]["spec"]["template"]["spec"]["nodeSelector"] == SPOT

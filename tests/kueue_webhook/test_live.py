@@ -10,7 +10,7 @@ from moorage.model.kinds import POD
 from moorage.model.kueue import CLUSTER_QUEUE, IN_USE, LOCAL_QUEUE, WORKLOAD
 from tests.chart.helm import NAMESPACE as OWN
 from tests.e2e.harness import becomes
-from tests.fixtures import eventually, kueue_crds, spark_crds
+from tests.fixtures import kueue_crds, spark_crds
 from tests.kueue_e2e.harness import KueueProcess, Queues
 from tests.kueue_e2e.test_jobs import job as any_job
 from tests.spark_e2e.harness import operating
@@ -73,16 +73,11 @@ def relabel(kube, kind, name, queue):
     return kube.patch(kind, name, {"metadata": {"labels": {names.QUEUE: queue}}})
 
 
-def workload_of(queues, owner):
-    (workload,) = eventually(lambda: queues.workloads_of(owner), interval=0.02)
-    return workload["metadata"]["name"]
-
-
 def test_an_unsuspended_job_is_held_moved_admitted_evicted_and_admitted_again(admin, queues):
     queues.queue("jobs", cpu=1)
     created = admin.create(job("train", "nowhere"))
     assert is_held(created)
-    name = workload_of(queues, created)
+    name = queues.workload_of(created)
 
     relabel(admin, JOB, "train", "jobs")
     queues.wait(name, **ADMITTED)
@@ -110,7 +105,7 @@ def test_a_plain_pod_is_gated_until_there_is_quota_and_goes_when_it_is_deleted(a
 
     assert [is_held(each) for each in (first, second)] == [True, True]
     assert second["metadata"]["finalizers"] == [names.MANAGED]
-    queues.wait(workload_of(queues, second), QuotaReserved="False/WaitingForQuota")
+    queues.wait(queues.workload_of(second), QuotaReserved="False/WaitingForQuota")
     assert is_held(admin.get(POD, "second"))
     assert "cannot change once it has started" in refusal(relabel, admin, POD, "first", None)
 
@@ -195,7 +190,7 @@ def test_spark_follows_its_labels_while_it_waits_and_after_it_has_quota(plane, a
 def test_an_outage_refuses_only_what_would_escape_its_quota_and_admission_goes_on(admin, queues, webhook):
     queues.queue("outage", cpu=2, stopPolicy="Hold")
     created, _ = queues.add(job("held", "outage"), pod("held", "outage"))
-    name = workload_of(queues, created)
+    name = queues.workload_of(created)
 
     with webhook.down():
         for manifest in (job("late", "outage"), pod("late", "outage")):

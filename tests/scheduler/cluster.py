@@ -6,13 +6,10 @@ from collections import Counter
 import yaml
 
 from moorage.lab import manifests
-from moorage.lab.sim.clock import Clock
-from moorage.lab.sim.network import Network
-from moorage.lab.sim.process import Observer, Process
-from moorage.lab.sim.store import Store
 from moorage.model.commands import Bind, Delete, Notify
 from moorage.scheduler.controller import Scheduler
 from moorage.scheduler.ledger import AccountKey, Stage
+from tests.simulated import Script, Simulated
 
 Y = "yunikorn.apache.org/"
 PROVIDED = [{"name": "provided"}]
@@ -36,49 +33,19 @@ def user(name, *groups):
     return {Y + "user.info": json.dumps({"user": name, "groups": list(groups)})}
 
 
-class Script(Network):
-    """Gives the next requests of a type the fates that a test has lined up."""
-
-    def __init__(self):
-        self.fates = {}
-        self.order = list
-
-    def fate(self, request):
-        waiting = self.fates.get(type(request))
-        return waiting.pop(0) if waiting else super().fate(request)
-
-    def pages(self, objects):
-        return [[obj] for obj in self.order(objects)]
-
-
-class Cluster(Observer):
+class Cluster(Simulated):
     def __init__(self, *queues, nodes=None, settings=None, **config):
         """`nodes` gives the cores of each node, n1 onwards; the default is one that never fills."""
-        self.clock = Clock()
-        self.store = Store(lambda: self.clock.now)
-        self.network = Script()
-        self.commands = []
+        super().__init__(Script())
         for name in ("default", "yunikorn"):
             self.namespace(name)
         for number, cpu in enumerate([1000] if nodes is None else nodes, 1):
             self.node(f"n{number}", cpu=cpu, memory="1Ti", pods=1000)
         if queues or config or settings:
             self.configure(*queues, settings=settings, **config)
-        self.process = Process(lambda: Scheduler("yunikorn"), self.store, self.clock, self.network)
-        self.process.observers.append(self)
-
-    def decided(self, commands):
-        self.commands += commands
+        self._launch(lambda: Scheduler("yunikorn"))
 
     # What happens to the cluster.
-
-    def run(self, seconds=0.9):
-        self.clock.run(seconds)
-        return self
-
-    def restart(self):
-        self.process.start()
-        return self.run()
 
     def apply(self, manifest):
         meta = manifest["metadata"]

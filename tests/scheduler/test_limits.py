@@ -3,12 +3,8 @@
 import pytest
 
 from moorage.scheduler.line import Line
+from tests.gangs.builders import limit
 from tests.scheduler.cluster import Cluster, queue, user
-
-
-def limit(cores=None, apps=None, **who):
-    values = {"maxresources": cores and {"vcore": cores}, "maxapplications": apps}
-    return {**who, **{key: value for key, value in values.items() if value}}
 
 
 def test_a_parent_limit_holds_even_when_the_child_has_room():

@@ -3,14 +3,13 @@
 import json
 
 from moorage.lab import kueue_manifests, manifests, spark_manifests
-from moorage.lab.sim.clock import Clock
 from moorage.lab.sim.collector import GarbageCollector
 from moorage.lab.sim.network import Fate, Network
-from moorage.lab.sim.process import Observer, Process
-from moorage.lab.sim.store import Store, timestamp
+from moorage.lab.sim.store import timestamp
 from moorage.model.commands import Notify
 from moorage.spark.controller import Operator
 from moorage.spark.settings import Settings
+from tests.simulated import Simulated
 
 QUEUE = "kueue.x-k8s.io/queue-name"
 PRIORITY = "kueue.x-k8s.io/priority-class"
@@ -39,14 +38,11 @@ class Script(Network):
         return waiting.pop(0) if waiting else super().fate(request)
 
 
-class Scene(Observer):
+class Scene(Simulated):
     """It has one resource, named `pi`, unless a test adds more."""
 
     def __init__(self, suspendable=True, **settings):
-        self.clock = Clock()
-        self.store = Store(lambda: self.clock.now)
-        self.network = Script()
-        self.commands = []
+        super().__init__(Script())
         self.kind = "SparkApplication"
         self._suspendable = suspendable
         GarbageCollector(self.store, self.clock)
@@ -54,21 +50,9 @@ class Scene(Observer):
         self.add(kueue_manifests.flavor("spot", nodeLabels={"pool": "spot"}, tolerations=[SPOT]))
         for name, value in (("low", 1), ("high", 9)):
             self.add(kueue_manifests.priority_class(name, value))
-        self.process = Process(lambda: Operator(Settings(**settings)), self.store, self.clock, self.network)
-        self.process.observers.append(self)
-
-    def decided(self, commands):
-        self.commands += commands
+        self._launch(lambda: Operator(Settings(**settings)))
 
     # What happens.
-
-    def run(self, seconds=0.9):
-        self.clock.run(seconds)
-        return self
-
-    def restart(self):
-        self.process.start()
-        return self.run()
 
     def fail(self, verb, kind, *fates):
         self.network.fates[verb, kind] = list(fates)

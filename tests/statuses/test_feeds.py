@@ -2,10 +2,8 @@
 
 import asyncio
 
-import pytest
-
 from moorage.lab import manifests
-from moorage.lab.proxy import FaultProxy, Refuse
+from moorage.lab.proxy import Refuse
 from moorage.model.kinds import CONFIG_MAP
 from moorage.runtime.client import ApiClient
 from moorage.runtime.credentials import load_credentials
@@ -13,12 +11,6 @@ from moorage.runtime.tuning import Tuning
 from moorage.web.statuses.feeds import Feed
 from tests.fixtures import eventually
 from tests.runtime.harness import CRD, QUICK, custom_kind, custom_object, install
-
-
-@pytest.fixture
-def proxy(plane):
-    with FaultProxy(plane) as running:
-        yield running
 
 
 def with_feed(proxy, kind, story, idle_seconds=60):

@@ -4,7 +4,8 @@ from moorage.lab.sim.process import Observer, Process
 from moorage.model.commands import Notify
 from moorage.scheduler.controller import Scheduler
 from moorage.scheduler.survey import SchedulerSurvey
-from tests.scheduler.cluster import Cluster, Script
+from tests.scheduler.cluster import Cluster
+from tests.simulated import Script
 
 
 class DryRun:
