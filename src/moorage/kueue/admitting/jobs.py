@@ -10,7 +10,7 @@ import msgspec
 
 from moorage.kueue.admitting import faults, labels
 from moorage.kueue.admitting.faults import Faults
-from moorage.kueue.jobs import composing, names, pods, templates, unserved
+from moorage.kueue.jobs import composing, members, names, templates, unserved
 from moorage.kueue.jobs.documents import MALFORMED, Document
 from moorage.kueue.jobs.frameworks import JOB, Framework, served_frameworks
 from moorage.kueue.jobs.plans import BlockedError
@@ -85,7 +85,7 @@ class Holding:
         old, new = _read(request.old_object), _read(request.object)
         return faults.verdict(
             chain(
-                self._edits(request, old, new, was_held=pods.is_gated(old), is_held=pods.is_gated(new)),
+                self._edits(request, old, new, was_held=members.is_gated(old), is_held=members.is_gated(new)),
                 labels.pod_edits(old, new),
                 faults.introduced(lambda obj: labels.of_pod(_read(obj)), request),
             )
@@ -132,13 +132,13 @@ def _warnings(meta: Metadata, managed_by: str = "") -> tuple[str, ...]:
 
 def _gated(obj: Json, pod: Document) -> Json:
     meta = pod.metadata
-    if not pods.is_gated(pod):
+    if not members.is_gated(pod):
         gates = [*dig(pod.spec, "schedulingGates", default=()), {"name": names.GATE}]
         obj = with_value(obj, ("spec", "schedulingGates"), gates)
     if names.MANAGED not in meta.finalizers:
         obj = with_value(obj, ("metadata", "finalizers"), [*meta.finalizers, names.MANAGED])
     if not meta.annotations.get(names.ROLE):
-        obj = with_value(obj, ("metadata", "annotations", names.ROLE), pods.role_hash(pod))
+        obj = with_value(obj, ("metadata", "annotations", names.ROLE), members.role_hash(pod))
     marked: Json = with_value(obj, ("metadata", "labels", names.MANAGED), "true")
     return marked
 

@@ -4,7 +4,7 @@ from moorage.kueue.admitting import faults
 from moorage.kueue.admitting.faults import Faults
 from moorage.kueue.jobs import names
 from moorage.kueue.jobs.documents import Document
-from moorage.kueue.jobs.pods import group_of
+from moorage.kueue.jobs.members import group_of
 from moorage.kueue.jobs.templates import positive
 from moorage.model.objects import Metadata
 

@@ -4,12 +4,22 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from hashlib import sha256
 
-from msgspec import json, to_builtins
+from msgspec import to_builtins
 from msgspec.structs import replace
 
 from moorage.kueue.jobs import composing, names, reporting, templates, unserved
 from moorage.kueue.jobs.documents import MALFORMED, Document, true_condition
 from moorage.kueue.jobs.frameworks import POD, Ending
+from moorage.kueue.jobs.members import (
+    group_of,
+    has_ended,
+    has_succeeded,
+    is_gated,
+    pod_set_of,
+    role_hash,
+    shape_of,
+    template_of,
+)
 from moorage.kueue.jobs.plans import (
     CANNOT_COMPOSE,
     NOT_SERVED,
@@ -21,9 +31,9 @@ from moorage.kueue.jobs.plans import (
     warning,
 )
 from moorage.kueue.jobs.surroundings import Surroundings, created
-from moorage.model.commands import Delete, Json, Notify, Patch, Ref
+from moorage.model.commands import Delete, Notify, Patch, Ref
 from moorage.model.conditions import find, if_true, put
-from moorage.model.kueue import WORKLOAD, PodSet, PodTemplate, Workload
+from moorage.model.kueue import WORKLOAD, Workload
 from moorage.model.patches import difference, finalizer_patch
 from moorage.model.placement import MissingFlavorError, PlacementError
 from moorage.model.words import counted
@@ -35,10 +45,6 @@ _NOT_GATED = (
     " `moorage run webhook --webhook-kueue` gates labelled pods as they are created"
 )
 _NO_PODS_LEFT = Ending(reporting.OWNER_GONE.reason, "None of the workload's pods is left to run")
-
-
-def group_of(pod: Document) -> str:
-    return pod.metadata.labels.get(names.POD_GROUP) or pod.metadata.annotations.get(names.POD_GROUP, "")
 
 
 def plan_pods(
@@ -78,15 +84,15 @@ class _Rules:
             meta = pod.metadata
             if is_gated(pod) or meta.uid in self.owners or names.MANAGED in meta.labels:
                 self.pods.append(pod)
-            elif not (_has_ended(pod) or names.POD_SET in meta.labels):
+            elif not (has_ended(pod) or names.POD_SET in meta.labels):
                 self.warn(pod, "NotQueued", _NOT_GATED)
-        live = [each for each in self.pods if not _has_ended(each)]
+        live = [each for each in self.pods if not has_ended(each)]
         self.waiting = [each for each in live if is_gated(each) and not each.metadata.deletion_timestamp]
         # Those that are being deleted still take room.
         self.running = [each for each in live if not is_gated(each)]
         self.lead = (self.waiting or self.running or pods)[0]
         self.serving = self.lead.metadata.annotations.get(names.SERVING) == "true"
-        self.succeeded = [it for it in self.pods if _has_succeeded(it) and not self.serving]
+        self.succeeded = [it for it in self.pods if has_succeeded(it) and not self.serving]
 
     def warn(self, pod: Document, reason: str, message: str) -> None:
         self.warnings.append(warning(_ref(pod), reason, message))
@@ -116,7 +122,7 @@ class _Rules:
             self.warn(self.lead, NOT_SERVED, caveat)
         if not self.group:
             owner = composing.owned_by(POD, meta)
-            return composing.create(POD, meta, name, owner, [_pod_set(self.lead, "main", 1)], self.world)
+            return composing.create(POD, meta, name, owner, [pod_set_of(self.lead, "main", 1)], self.world)
         total = self.total()
         members = [*self.running, *self.succeeded, *self.waiting][:total]
         if len(members) < total:
@@ -124,7 +130,7 @@ class _Rules:
         roles = [(each.metadata.annotations.get(names.ROLE) or role_hash(each), each) for each in members]
         counts = Counter(role for role, _ in roles)
         # The last of each role stands for it: a gated pod, if it has one, which no admission has changed.
-        pod_sets = [_pod_set(pod, role, counts[role]) for role, pod in sorted(dict(roles).items())]
+        pod_sets = [pod_set_of(pod, role, counts[role]) for role, pod in sorted(dict(roles).items())]
         owners = [composing.reference(POD, each.metadata) for each in members]
         metadata = {"annotations": {names.IS_GROUP: "true"}, "ownerReferences": owners}
         return composing.create(POD, meta, name, metadata, pod_sets, self.world)
@@ -217,7 +223,7 @@ class _Rules:
 
     def role(self, pod: Document, workload: Workload) -> str | None:
         """A pod that has yet to start gets only a role that pays for it."""
-        sets, template = workload.spec.pod_sets, _template(pod)
+        sets, template = workload.spec.pod_sets, template_of(pod)
         named = pod.metadata.annotations.get(names.ROLE) if self.group else sets[0].name
         if named and not is_gated(pod):
             return named
@@ -226,8 +232,8 @@ class _Rules:
             return next(
                 (named for it in sets if it.name == named and templates.covers(it.template, template)), None
             )
-        shape = _shape(template)
-        return next((it.name for it in sets if it.name == shape or _shape(it.template) == shape), None)
+        shape = shape_of(template)
+        return next((it.name for it in sets if it.name == shape or shape_of(it.template) == shape), None)
 
     def done(self, workload: Workload) -> Counter[str]:
         if not self.group or self.serving:
@@ -254,7 +260,7 @@ class _Rules:
     def ending(self, workload: Workload, done: Counter[str]) -> Ending | None:
         if not self.group:
             status = self.lead.status
-            return Ending(status["phase"], status.get("message", "")) if _has_ended(self.lead) else None
+            return Ending(status["phase"], status.get("message", "")) if has_ended(self.lead) else None
         total = sum(each.count for each in workload.spec.pod_sets)
         message = f"Pods succeeded: {done.total()}/{total}."
         if done.total() >= total:
@@ -311,7 +317,7 @@ class _Rules:
             }
             try:
                 new = templates.started(
-                    {"metadata": metadata, **_template(pod)}, workload, role, self.world.flavors
+                    {"metadata": metadata, **template_of(pod)}, workload, role, self.world.flavors
                 )
             except MissingFlavorError as error:
                 raise BlockedError("FlavorNotFound", str(error)) from None
@@ -358,7 +364,7 @@ class _Rules:
 
     def drop_finalizers(self) -> Plan | None:
         """A webhook added them. This comes last, when the Workload has recorded how each pod ended."""
-        ended = (each for each in self.all if _has_ended(each) or each.metadata.deletion_timestamp)
+        ended = (each for each in self.all if has_ended(each) or each.metadata.deletion_timestamp)
         patches = (finalizer_patch(POD, each.metadata, names.MANAGED, wanted=False) for each in ended)
         steps = tuple(Step(each) for each in patches if each)
         return Plan(steps) if steps else None
@@ -372,46 +378,3 @@ def owners_absent(workload: Workload) -> list[Premise]:
 
 def _ref(pod: Document) -> Ref:
     return Ref.to(POD, pod.metadata)
-
-
-def is_gated(pod: Document) -> bool:
-    return any(each["name"] == names.GATE for each in pod.spec.get("schedulingGates") or ())
-
-
-def _has_ended(pod: Document) -> bool:
-    return pod.status.get("phase") in ("Succeeded", "Failed")
-
-
-def _has_succeeded(pod: Document) -> bool:
-    """A pod that exits cleanly because it is being deleted has not done its work.
-
-    Under the webhook's finalizer we cannot tell which came first, and count it as Kueue does.
-    """
-    stopped = pod.metadata.deletion_timestamp and names.MANAGED not in pod.metadata.finalizers
-    return pod.status.get("phase") == "Succeeded" and not stopped
-
-
-def _template(pod: Document) -> PodTemplate:
-    """The pod without our gate."""
-    spec: Json = dict(pod.spec)
-    if gates := [each for each in spec.pop("schedulingGates", ()) if each["name"] != names.GATE]:
-        spec["schedulingGates"] = gates
-    return {"spec": spec}
-
-
-def _pod_set(pod: Document, name: str, count: int) -> PodSet:
-    topology = templates.topology_request(pod.metadata.annotations)
-    return PodSet(templates.for_workload(_template(pod)), name, count, None, topology)
-
-
-def role_hash(pod: Document) -> str:
-    return _shape(_template(pod))
-
-
-def _shape(template: PodTemplate) -> str:
-    """Equal for pods that admission cannot tell apart. Containers' names do not matter."""
-    sizes = sorted((resource, amount) for (_, resource), amount in templates.size(template).items())
-    spec = template.get("spec") or {}
-    classes = [spec.get(each) or "" for each in ("runtimeClassName", "priorityClassName")]
-    facts = (sizes, len(spec.get("initContainers") or ()), classes, templates.constraints(template))
-    return sha256(json.encode(facts, order="sorted")).hexdigest()[:8]

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from moorage.kueue.jobs import names
 from moorage.kueue.jobs.documents import Document
 from moorage.kueue.jobs.frameworks import POD
-from moorage.kueue.jobs.pods import group_of
+from moorage.kueue.jobs.members import group_of
 from moorage.model.commands import Notify
 from moorage.model.containers import Backlog
 from moorage.model.events import Watch
