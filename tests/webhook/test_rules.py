@@ -18,6 +18,7 @@ from moorage.model.identity import (
     PREFIX,
     QUEUE,
     USER_INFO,
+    USER_NAME,
     read_submission,
     stated_app_id,
 )
@@ -27,6 +28,7 @@ from moorage.scheduler.admitting import configs, pods, workloads
 from moorage.scheduler.admitting.surroundings import YUNIKORNS_WEBHOOK
 from moorage.scheduler.config.queuefile import BUILT_IN
 from moorage.scheduler.config.settings import read_settings
+from moorage.scheduler.gangs.facts import SIGNAL_PREFIX
 from moorage.spark import api, standalone
 from moorage.spark.driver.build import blueprint
 from moorage.spark.settings import Settings
@@ -196,11 +198,26 @@ def test_no_user_is_added_under_bypass_auth_or_beside_yunikorn(around):
     [({"app": "yunikorn"}, "a"), ({"moorage.io/signal": "true"}, "a"), ({pods.OWN_LABEL: "moorage"}, OWN)],
 )
 def test_an_exempt_pod_is_unchanged_but_cannot_take_anothers_name(labels, namespace):
-    honest, forged = (pod(user, labels=labels, namespace=namespace) for user in ("", BOB))
+    named = {"metadata": {"name": f"{SIGNAL_PREFIX}1"}}
+    honest, forged = (merge(pod(user, labels=labels, namespace=namespace), named) for user in ("", BOB))
 
     assert create(honest) == Verdict()
     assert create(forged).refusal
     assert ask(partial(pods.edited_pod, surroundings()), forged, honest).refusal
+
+
+@pytest.mark.parametrize("label", [{"app": "yunikorn"}, {"moorage.io/signal": "true"}])
+def test_no_label_lets_a_pod_that_a_queue_pays_for_name_another_user(label):
+    labels = label | {USER_NAME: "bob"}
+    deployment = with_value(
+        workload(scheduler="yunikorn"), ("spec", "template", "metadata", "labels"), labels
+    )
+
+    for made in (
+        create(pod(labels=labels, scheduler="yunikorn")).changed,
+        template_of(submit(deployment).changed),
+    ):
+        assert read_submission(msgspec.convert(made["metadata"], Metadata)).user == "sue"
 
 
 def test_a_canary_sees_only_what_names_it_even_where_yunikorn_is_bypassed():
@@ -245,6 +262,25 @@ def test_an_executor_inherits_its_user_only_from_the_driver_that_creates_it(
 def test_a_deployments_replica_set_is_left_as_its_controller_made_it():
     assert submit(workload("ReplicaSet"), by=CONTROLLER) == Verdict()
     assert user_of(template_of(submit(workload("ReplicaSet")).changed)) == SUES
+
+
+@pytest.mark.parametrize(
+    "mark",
+    [
+        {"annotations": {"cronjob.kubernetes.io/instantiate": "manual"}},
+        {"ownerReferences": [{"kind": "CronJob", "name": "web", "uid": "c"}]},
+    ],
+)
+def test_whoever_runs_anothers_cron_job_by_hand_is_charged_for_it(mark):
+    bare, job = (merge(workload("Job", "batch/v1", user), {"metadata": mark}) for user in ("", BOB))
+
+    verdict = submit(job)
+
+    assert (user_of(template_of(verdict.changed)), "charged to sue" in verdict.warnings[0]) == (SUES, True)
+    assert submit(job, by=CONTROLLER) == submit(job, around=surroundings(externalUsers="sue")) == Verdict()
+    assert submit(job, bare).refusal
+    assert submit(job, around=surroundings(trustControllers="false"), by=CONTROLLER).refusal
+    assert submit(merge(workload(user=BOB), {"metadata": mark})).refusal
 
 
 def test_an_edit_keeps_the_templates_user_and_never_adds_one():

@@ -10,7 +10,7 @@ from moorage.model.objects import Metadata, OwnerReference
 from moorage.model.paths import dig
 from moorage.scheduler.admitting import users
 from moorage.scheduler.admitting.surroundings import SCHEDULER_NAME, Scope, Surroundings
-from moorage.scheduler.gangs.facts import SIGNAL_LABEL
+from moorage.scheduler.gangs.facts import read_stand_in
 
 OWN_LABEL, OWN_VALUE = "app.kubernetes.io/name", "moorage"
 _IGNORE = PREFIX + "ignore-application"
@@ -25,7 +25,7 @@ def new_pod(around: Surroundings, request: Request, driver: Json | None = None) 
     checked = (scope.processed or not around.is_canary) and stated != inherited
     if checked and (refusal := users.forgery(around, request.user_info, stated)):
         return Verdict(refusal)
-    if not scope.processed or is_exempt(around, request.namespace, meta.labels):
+    if not scope.processed or is_exempt(around, request.namespace, meta, spec.get("schedulerName")):
         return Verdict()
     labels, annotations = dict(meta.labels), dict(meta.annotations)
     if spec.get("schedulerName") not in around.scheduler_names:
@@ -62,10 +62,15 @@ def driver_of(around: Surroundings, request: Request) -> OwnerReference | None:
     return next((each for each in _metadata(request.object).owner_references if each.kind == "Pod"), None)
 
 
-def is_exempt(around: Surroundings, namespace: str, labels: dict[str, str]) -> bool:
-    """A scheduler cannot place its own pods, and a signal pod belongs to no application."""
-    own = namespace == around.namespace and labels.get(OWN_LABEL) == OWN_VALUE
-    return own or labels.get("app") == "yunikorn" or SIGNAL_LABEL in labels
+def is_exempt(around: Surroundings, namespace: str, meta: Metadata, scheduler: object) -> bool:
+    """A scheduler cannot place its own pods, and a signal pod belongs to no application.
+
+    Anyone can set a label, so none spares a pod that a queue will pay for. It could then name any user.
+    """
+    own = namespace == around.namespace and meta.labels.get(OWN_LABEL) == OWN_VALUE
+    yunikorns = meta.labels.get("app") == "yunikorn" and scheduler not in around.scheduler_names
+    stand_in = read_stand_in(meta)
+    return own or yunikorns or (stand_in is not None and stand_in.signal)
 
 
 def _metadata(pod: Json | None) -> Metadata:

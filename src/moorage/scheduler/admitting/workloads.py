@@ -13,6 +13,9 @@ from moorage.model.paths import Path, dig, with_value
 from moorage.scheduler.admitting import users
 from moorage.scheduler.admitting.pods import is_exempt
 from moorage.scheduler.admitting.surroundings import Scope, Surroundings
+from moorage.scheduler.config.findings import shown
+
+_INSTANTIATE = "cronjob.kubernetes.io/instantiate"
 
 
 class Carrier(NamedTuple):
@@ -51,6 +54,9 @@ def review(around: Surroundings, carrier: Carrier, request: Request) -> Verdict:
     stated = dict(_statements(carrier, obj))
     for path, value in stated.items():
         if value not in (before, _at(old, path)) and (refusal := users.forgery(around, requester, value)):
+            if old is None and around.adds_users and _is_run_by_hand(around, request):
+                warning = f"This run is charged to {shown(requester.username)}, not to the CronJob's user"
+                return Verdict(changed=with_value(obj, path, users.user_info(requester)), warnings=(warning,))
             return Verdict(f"{'.'.join(map(str, path[:-1]))}: {refusal}")
     if carrier.home in stated:
         return Verdict()
@@ -62,6 +68,13 @@ def review(around: Surroundings, carrier: Carrier, request: Request) -> Verdict:
     return Verdict(changed=with_value(obj, carrier.home, user)) if user else Verdict()
 
 
+def _is_run_by_hand(around: Surroundings, request: Request) -> bool:
+    """`kubectl create job --from` and its like copy a CronJob's template, and cannot leave its user out."""
+    meta = msgspec.convert(dig(request.object, "metadata"), Metadata)
+    copied = _INSTANTIATE in meta.annotations or any(each.kind == "CronJob" for each in meta.owner_references)
+    return request.kind.kind == "Job" and copied and not users.is_controller(around, request.user_info)
+
+
 def _is_given_a_user(around: Surroundings, carrier: Carrier, request: Request, scope: Scope) -> bool:
     if not (scope.processed and around.adds_users):
         return False
@@ -69,8 +82,9 @@ def _is_given_a_user(around: Surroundings, carrier: Carrier, request: Request, s
         return True
     meta = msgspec.convert(dig(request.object, *carrier.metadata, default={}), Metadata)
     has_template = dig(request.object, *carrier.metadata[:-1]) is not None
+    scheduler = _at(request.object, carrier.schedulers[0])
     wanted = has_template and (scope.labelled or bool(stated_app_id(meta)))
-    return wanted and not is_exempt(around, request.namespace, meta.labels)
+    return wanted and not is_exempt(around, request.namespace, meta, scheduler)
 
 
 def _statements(carrier: Carrier, obj: Any) -> Iterator[tuple[Path, Any]]:
