@@ -108,11 +108,15 @@ def test_applications_that_would_fare_otherwise_are_listed_and_none_is_failed():
     cluster.app("twin", 1, first=1, namespace="other")
     cluster.pod("gang", app="gang", queue="root.a", annotations={Y + "task-groups": "[{"})
     cluster.pod("not-ours", scheduler="other", annotations={Y + "task-groups": "[{"})
+    cluster.pod(
+        "nameless", app="nameless", queue="root.a", annotations={Y + "user.info": '{"groups": ["a"]}'}
+    )
     cluster.pod("huge", app="huge", queue="root.a", cpu="lots")
 
     assert cluster.found() == [
         ("Namespace", "InvalidAnnotation", ["other"]),
         ("Pod", "ApplicationRejected", ["new-0"]),
+        ("Pod", "InvalidAnnotation", ["nameless"]),
         ("Pod", "NoQueue", ["lost-0"]),
         ("Pod", "SharedApplicationId", ["twin-1"]),
         ("Pod", "TaskGroupsError", ["gang"]),

@@ -15,6 +15,7 @@ from moorage.model.devices import (
 )
 from moorage.model.effort import Effort
 from moorage.model.events import Event
+from moorage.model.identity import USER_INFO, read_user_info
 from moorage.model.kinds import CONFIG_MAP, NAMESPACE, POD, Kind
 from moorage.model.objects import Namespace, Object, Pod
 from moorage.model.survey import NOT_SERVED, Gap, Survey
@@ -52,9 +53,7 @@ class SchedulerSurvey(Survey):
 
     def examine(self, kind: Kind, obj: Object) -> Iterable[Gap]:
         if isinstance(obj, Pod):
-            ours = obj.spec.scheduler_name in self._scheduler.names
-            gang = read_gang(obj.metadata) if ours else None
-            return [Gap("TaskGroupsError", it) for it in gang.spec.problems] if gang and gang.spec else ()
+            return _pod_gaps(obj) if obj.spec.scheduler_name in self._scheduler.names else ()
         if isinstance(obj, Namespace):
             return [Gap("InvalidAnnotation", it) for it in read_namespace(obj.metadata.annotations).problems]
         if isinstance(obj, ResourceSlice) and not all(map(is_plain, obj.spec.devices)):
@@ -109,6 +108,15 @@ class SchedulerSurvey(Survey):
         for key in self._listed - listed:
             self.clear(key)
         self._listed = listed
+
+
+def _pod_gaps(pod: Pod) -> Iterator[Gap]:
+    if (gang := read_gang(pod.metadata)) and gang.spec:
+        yield from (Gap("TaskGroupsError", each) for each in gang.spec.problems)
+    if (user := pod.metadata.annotations.get(USER_INFO)) and read_user_info(user) is None:
+        yield Gap(
+            "InvalidAnnotation", f"Its {USER_INFO} names no user, so the webhook would refuse such a pod"
+        )
 
 
 def _app_gaps(app: Application, namespace_with_its_id: str) -> Iterator[Gap]:
