@@ -191,12 +191,14 @@ def test_a_change_to_kueues_configuration_restarts_the_pods_that_read_it():
 
 
 def test_spark_is_confined_to_its_namespaces_and_reads_no_secret_unless_told():
-    objects = render(spark={"namespaces": ["ml", "etl"], "kueue": False})
+    objects = render(spark={"namespaces": ["ml", "etl"], "kueue": False}, scheduler={"names": ["trial"]})
 
     granted = permissions(objects, "spark")
     assert {each[0] for each in granted if each[3] != "leases"} == {"ml", "etl"}
     assert not [each for each in granted if each[3] == "secrets" or each[2] == "kueue.x-k8s.io"]
-    assert {"--spark-namespace=ml", "--no-spark-kueue"} <= set(args_of(objects, "spark"))
+    assert {"--spark-namespace=ml", "--no-spark-kueue", "--scheduler-name=trial"} <= set(
+        args_of(objects, "spark")
+    )
     assert ("", "create", "", "secrets") in permissions(render(spark={"secrets": True}), "spark")
 
 

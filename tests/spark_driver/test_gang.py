@@ -4,7 +4,8 @@ import pytest
 
 from moorage.lab import manifests
 from moorage.scheduler.gangs.spec import read_spec
-from moorage.spark.driver import pod_sets
+from moorage.spark.driver import blueprint, pod_sets
+from moorage.spark.settings import Settings
 from tests.spark_driver.apps import DYNAMIC, K8S, PYTHON, SPOT, Y, a_placement, an_app, built, properties
 
 OURS = {K8S + "scheduler.name": "yunikorn"}
@@ -51,6 +52,13 @@ def test_a_driver_starts_only_with_room_for_its_initial_executors(app):
     assert annotations(made)[Y + "task-group-name"] == "spark-driver"
     assert properties(made)[EXECUTOR + "task-group-name"] == "spark-executor"
     assert made.warnings == ()
+
+
+def test_a_gang_is_declared_under_a_canarys_name_once_that_is_given():
+    app = an_app({K8S + "scheduler.name": "trial"})
+
+    assert Y + "task-groups" not in annotations(built(app))
+    assert groups(blueprint(app, 0, {}, Settings(scheduler_names=("trial",)))) == groups(built(an_app(OURS)))
 
 
 def test_a_hold_is_as_large_as_its_member_with_pyspark_memory():

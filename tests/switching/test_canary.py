@@ -83,6 +83,6 @@ def test_a_name_that_no_lease_could_have_is_refused(name):
 
 def test_the_flags_are_refused_where_they_would_do_nothing_or_harm():
     with pytest.raises(UsageError, match="needs the component"):
-        read_switch(False, ["trial"], ["kueue", "spark"])
+        read_switch(False, ["trial"], ["kueue"])
     with pytest.raises(UsageError, match="cannot run the webhook"):
         read_switch(True, None, ["scheduler", "webhook"])

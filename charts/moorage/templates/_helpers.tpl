@@ -114,6 +114,9 @@ kueue: {configMap: {name: moorage-kueue}}
 {{- end }}
 {{- end }}
 {{- if eq $component "spark" }}
+{{- range $values.scheduler.names }}
+- --scheduler-name={{ . }}
+{{- end }}
 {{- range $values.spark.namespaces }}
 - --spark-namespace={{ . }}
 {{- end }}

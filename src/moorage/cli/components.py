@@ -93,6 +93,7 @@ def spark_part(settings: "SparkSettings", switch: Switch) -> Part:
     from moorage.spark.survey import SparkSurvey
     from moorage.web.spark import SparkMetrics
 
+    settings = msgspec.structs.replace(settings, scheduler_names=switch.names)
     operator = Operator(settings)
     face = Face(lambda: True, SparkMetrics(operator))
     part = Part({operator: "spark-kubernetes-operator"}, face, lambda: (0, 0), lease="moorage-spark")

@@ -24,8 +24,8 @@ class Switch(NamedTuple):
 def read_switch(dry_run: bool, names: list[str] | None, components: Collection[str]) -> Switch:
     if dry_run and "webhook" in components:
         raise UsageError("--dry-run cannot run the webhook, which changes what users submit")
-    if names and "scheduler" not in components and "webhook" not in components:
-        raise UsageError("--scheduler-name needs the component scheduler or webhook")
+    if names and {"scheduler", "webhook", "spark"}.isdisjoint(components):
+        raise UsageError("--scheduler-name needs the component scheduler, webhook or spark")
     for name in names or ():
         # It becomes part of the names of a Lease and a ConfigMap, and the reporter of Events.
         if len(name) > 63 or not is_dns_name(name):

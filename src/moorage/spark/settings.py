@@ -10,3 +10,5 @@ class Settings(Struct, frozen=True):
     namespaces: tuple[str, ...] = ()
     kueue: bool = True
     require_queue: bool = False
+    # Further values of `schedulerName` that a Moorage serves, and under which gangs are declared.
+    scheduler_names: tuple[str, ...] = ()

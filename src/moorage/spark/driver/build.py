@@ -33,10 +33,10 @@ def blueprint(app: SparkApplication, attempt: int, placement: Placement, setting
     """Raises SpecError."""
     with bounded_depth():
         check_routes(app)
-        return assemble(read(app, attempt, settings), placement)
+        return assemble(read(app, attempt, settings), placement, settings.scheduler_names)
 
 
-def assemble(app: Application, placement: Placement) -> Blueprint:
+def assemble(app: Application, placement: Placement, scheduler_names: tuple[str, ...] = ()) -> Blueprint:
     conf = app.conf
     labels = pod.spark_labels(app)
     draft = pod.begin(app, labels)
@@ -62,7 +62,7 @@ def assemble(app: Application, placement: Placement) -> Blueprint:
     # The gang goes by the placed pod and adds a setting, so the properties come after both.
     draft.pod |= with_placement(draft.pod, placement.get(names.DRIVER))
     draft.spec = draft.pod["spec"]
-    add_gang(app, draft.pod, executor)
+    add_gang(app, draft.pod, executor, scheduler_names)
     properties.add_properties(app, draft)
     pod.check_pod(draft.pod)
 

@@ -26,14 +26,16 @@ _MAX_MEMBERS = 5000
 _LEAST_TIMEOUT_SECONDS, _NO_TIMEOUT_SECONDS = 900, 86_400
 
 
-def add_gang(app: Application, driver: PodTemplate, executor: PodTemplate) -> None:
+def add_gang(
+    app: Application, driver: PodTemplate, executor: PodTemplate, scheduler_names: tuple[str, ...]
+) -> None:
     """Both pods are as the scheduler will see them. Annotates `driver`, and the executors by a setting."""
     conf = app.conf
     wanted = app.resource.metadata.annotations.get(names.GANG, "true")
     if wanted not in ("true", "false"):
         raise SpecError(f"the annotation {names.GANG} is {shown(wanted)}, but must be true or false")
     pods = {names.DRIVER: driver, names.EXECUTOR: executor}
-    ours = [scheduler_name(conf, role, pod) in _SCHEDULERS for role, pod in pods.items()]
+    ours = [scheduler_name(conf, role, pod) in _SCHEDULERS + scheduler_names for role, pod in pods.items()]
     if not any(ours):
         return
     if declared := _annotation(driver, _TASK_GROUPS) or _annotation(executor, _TASK_GROUPS):
