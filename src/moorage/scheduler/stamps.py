@@ -15,6 +15,7 @@ APPLICATION = "moorage.io/application"
 USER = "moorage.io/user"
 GROUP = "moorage.io/group"
 CONFIGURED_QUEUE = "moorage.io/configured-queue"
+KEYS = (QUEUE, APPLICATION, USER, GROUP, CONFIGURED_QUEUE)
 
 
 class Stamp(Struct, frozen=True, gc=False, cache_hash=True, order=True):
