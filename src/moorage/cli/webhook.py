@@ -1,6 +1,5 @@
 """The options of `moorage run webhook`, and its part of the process."""
 
-import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NamedTuple
 from urllib.parse import urlsplit
@@ -10,6 +9,7 @@ import typer
 from moorage.cli.errors import UsageError
 from moorage.cli.options import parse_listen
 from moorage.cli.output import printable
+from moorage.model.syntax import is_service_name
 
 if TYPE_CHECKING:
     from moorage.cli.launch import Hooked
@@ -87,7 +87,7 @@ def read_webhook(
 def _check_endpoint(url: str | None, service: str | None) -> None:
     if (url is None) == (service is None):
         raise UsageError("the webhook needs either --webhook-url or --webhook-service")
-    if service is not None and not re.fullmatch(r"[a-z]([-a-z0-9]{0,61}[a-z0-9])?", service):
+    if service is not None and not is_service_name(service):
         raise UsageError(f"--webhook-service {service!r} is not a Service's name")
     if url is not None and not _is_plain(url):
         raise UsageError(f"--webhook-url is {url!r}; write https://HOST or https://HOST:PORT")

@@ -154,5 +154,4 @@ class ResourceClaim(Object, frozen=True):
 
 DEVICE_CLASS = Kind("DeviceClass", API_VERSION, "deviceclasses", DeviceClass)
 RESOURCE_CLAIM = Kind("ResourceClaim", API_VERSION, "resourceclaims", ResourceClaim)
-RESOURCE_CLAIM_TEMPLATE = Kind("ResourceClaimTemplate", API_VERSION, "resourceclaimtemplates")
 RESOURCE_SLICE = Kind("ResourceSlice", API_VERSION, "resourceslices", ResourceSlice)

@@ -27,7 +27,7 @@ def is_service_name(text: str) -> bool:
 
 def is_label_value(text: str) -> bool:
     """It may be empty."""
-    return not text or _WORD.fullmatch(text) is not None
+    return text == "" or _WORD.fullmatch(text) is not None
 
 
 def is_label_key(text: str) -> bool:

@@ -1,6 +1,5 @@
 """Checks that several kinds share. A fault is one line that starts with the field it is about."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -8,16 +7,11 @@ from moorage.model.admission import Request, Verdict
 from moorage.model.commands import Json
 from moorage.model.paths import dig
 from moorage.model.quantity import QuantityError, QuantityOverflowError, parse_quantity
+from moorage.model.syntax import is_dns_name, is_label_key, is_label_value
 
 Faults = Iterator[str]
 
 _SHOWN = 10
-_PART = "[a-z0-9]([-a-z0-9]*[a-z0-9])?"
-_DOMAIN = rf"{_PART}(\.{_PART})*"
-_WORD = "(?=.{1,63}$)[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?"
-_is_key = re.compile(rf"((?=[^/]{{1,253}}/){_DOMAIN}/)?{_WORD}").fullmatch
-_is_value = re.compile(f"({_WORD})?").fullmatch
-_is_name = re.compile(rf"(?=.{{1,253}}$){_DOMAIN}").fullmatch
 _WORD_RULE = "up to 63 letters, digits, '-', '_' and '.', with a letter or digit at each end"
 # The fields of a Workload at and under which every value is a quantity.
 _QUANTITIES = ("requests", "limits", "overhead", "resourceUsage", "sizeLimit", "divisor")
@@ -44,12 +38,12 @@ def items(part: Json, field: str, at: str) -> Iterator[tuple[str, Any]]:
 
 
 def label_key(key: str, at: str) -> Faults:
-    if not _is_key(key):
+    if not is_label_key(key):
         yield f"{at}: {key!r:.80} is not a valid key: after an optional DNS name and '/', use {_WORD_RULE}"
 
 
 def label_value(value: str, at: str) -> Faults:
-    if not _is_value(value):
+    if not is_label_value(value):
         yield f"{at}: {value!r:.80} is not a valid value: use {_WORD_RULE}"
 
 
@@ -72,7 +66,7 @@ def tolerations(part: Json, at: str) -> Faults:
 
 
 def object_name(name: str, what: str, at: str) -> Faults:
-    if not _is_name(name):
+    if not is_dns_name(name):
         yield f"{at}: {name!r:.80} cannot name a {what}: use a-z, 0-9, '-' and '.'"
 
 
