@@ -16,7 +16,10 @@ from tests.fixtures import kueue_crds, spark_crds
 from tests.scheduler.cluster import Cluster
 
 ROOT = Path(__file__).parents[2]
-FILES = sorted(str(path.relative_to(ROOT)) for path in ROOT.glob("examples/*/*"))
+# The inputs of `moorage simulate` are no manifests, and have tests of their own.
+FILES = sorted(
+    str(path.relative_to(ROOT)) for path in ROOT.glob("examples/*/*") if path.parent.name != "simulate"
+)
 KINDS = {kind.name: kind for kind in (CONFIG_MAP, POD, demo.JOB)}
 
 

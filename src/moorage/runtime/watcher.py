@@ -118,11 +118,15 @@ class Watcher:
         await self._between_deliveries()
         if int(self._version) < target:
             assert self._turn is not None
+            # A busy server may miss the moment for a bookmark, so every stream is short until one comes.
             self._wants_bookmark = True
             self._turn.cancel()
-        # A relist that has begun meanwhile leaves no version, and so ends the wait with a ValueError.
-        while self._delivering or int(self._version) < target:  # noqa: ASYNC110
-            await asyncio.sleep(_POLL_SECONDS)
+        try:
+            # A relist that has begun meanwhile leaves no version, and so ends the wait with a ValueError.
+            while self._delivering or int(self._version) < target:  # noqa: ASYNC110
+                await asyncio.sleep(_POLL_SECONDS)
+        finally:
+            self._wants_bookmark = False
         return True
 
     async def _peek(self, query: Query) -> ListMetadata:
@@ -213,7 +217,7 @@ class Watcher:
         # The server is asked to end the stream before our deadline, so silence always means a fault.
         seconds = max(1, int(self._tuning.watch_silence_seconds * random.uniform(0.6, 0.8)))
         if self._wants_bookmark:
-            seconds, self._wants_bookmark = _BOOKMARK_STREAM_SECONDS, False
+            seconds = _BOOKMARK_STREAM_SECONDS
         query = self._selectors | {
             "watch": "true",
             "allowWatchBookmarks": "true",
