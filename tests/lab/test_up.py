@@ -60,6 +60,15 @@ def refusal(*options):
     return done.stderr
 
 
+def the_printed_lines_work_when_pasted(up, scratch):
+    lines = up.says(r"(?s)In another terminal:\n(.*)Logs are in")[1].splitlines()
+    script = "\n".join(line for line in lines if "curl " not in line)
+    env = {**os.environ, "KUBECACHEDIR": str(scratch / "kubectl")}
+    done = subprocess.run(["sh", "-ec", script], capture_output=True, text=True, env=env, timeout=60)
+    assert done.returncode == 0, done.stderr
+    assert "mine" in done.stdout
+
+
 def the_kueue_examples_borrow_and_take_back(kube):
     def apply(name):
         text = (Path(__file__).parents[2] / f"examples/kueue/{name}.yaml").read_text()
@@ -107,7 +116,7 @@ def test_the_demo_flows_and_the_folder_can_be_started_again_after_a_kill(tmp_pat
     eventually(lambda: not running_in(folder))
 
     with Up(tmp_path, *options, "--nodes", 2, "--no-demo") as second:
-        second.says("The cluster is ready")
+        the_printed_lines_work_when_pasted(second, tmp_path)
         with client(folder) as kube:
             # The webhook sends it to the scheduler.
             kube.create(manifests.pod("later", scheduler="default-scheduler", annotations={RUN_SECONDS: "1"}))

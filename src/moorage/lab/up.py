@@ -81,7 +81,7 @@ def _welcome(plane: ControlPlane, url: str, kept: bool) -> str:
         )
     steps += [
         "kubectl get pods --all-namespaces",
-        "kubectl get clusterqueues,workloads,sparkapps --all-namespaces",
+        "kubectl get clusterqueues,workloads,sparkapp --all-namespaces",
         f"curl {shlex.quote(url + board.QUEUES_PATH)}",
     ]
     return (
