@@ -29,6 +29,7 @@ from moorage.scheduler.admitting.surroundings import YUNIKORNS_WEBHOOK
 from moorage.scheduler.config.queuefile import BUILT_IN
 from moorage.scheduler.config.settings import read_settings
 from moorage.scheduler.gangs.facts import SIGNAL_PREFIX
+from moorage.scheduler.stamps import Stamp
 from moorage.spark import api, standalone
 from moorage.spark.driver.build import blueprint
 from moorage.spark.settings import Settings
@@ -218,6 +219,18 @@ def test_no_label_lets_a_pod_that_a_queue_pays_for_name_another_user(label):
         template_of(submit(deployment).changed),
     ):
         assert read_submission(msgspec.convert(made["metadata"], Metadata)).user == "sue"
+
+
+def test_a_pod_that_is_born_on_a_node_keeps_its_stamps_only_from_an_external_user():
+    stamp = Stamp("root.a", "default/etl", "bob", "", "root.a").annotations()
+    copy = pod(annotations=stamp, node="n1")
+
+    ordinary, external = (
+        create(copy, surroundings(externalUsers=name)).changed["metadata"]["annotations"]
+        for name in ("x", "sue")
+    )
+
+    assert (ordinary.keys().isdisjoint(stamp), external) == (True, ordinary | stamp)
 
 
 def test_a_canary_sees_only_what_names_it_even_where_yunikorn_is_bypassed():

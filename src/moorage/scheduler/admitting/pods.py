@@ -8,6 +8,7 @@ from moorage.model.commands import Json
 from moorage.model.identity import ALLOW_PREEMPTION, APP_ID, PREFIX, QUEUE, USER_INFO
 from moorage.model.objects import Metadata, OwnerReference
 from moorage.model.paths import dig
+from moorage.scheduler import stamps
 from moorage.scheduler.admitting import users
 from moorage.scheduler.admitting.surroundings import SCHEDULER_NAME, Scope, Surroundings
 from moorage.scheduler.gangs.facts import read_stand_in
@@ -30,6 +31,9 @@ def new_pod(around: Surroundings, request: Request, driver: Json | None = None) 
     labels, annotations = dict(meta.labels), dict(meta.annotations)
     if spec.get("schedulerName") not in around.scheduler_names:
         spec = spec | {"schedulerName": SCHEDULER_NAME}
+    if spec.get("nodeName") and not users.is_external(around, request.user_info):
+        # A copy of a running pod. Its stamps would be believed, or the chart's policy would refuse it.
+        annotations = {key: value for key, value in annotations.items() if key not in stamps.KEYS}
     if around.adds_users and not stated:
         annotations[USER_INFO] = inherited or users.user_info(request.user_info)
     if scope.labelled:

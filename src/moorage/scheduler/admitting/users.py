@@ -21,6 +21,13 @@ def is_controller(around: Surroundings, requester: Requester) -> bool:
     return name in filter(None, (spark, around.own_user)) or matches_any(around.settings.system_users, name)
 
 
+def is_external(around: Surroundings, requester: Requester) -> bool:
+    settings = around.settings
+    return matches_any(settings.external_users, requester.username) or any(
+        matches_any(settings.external_groups, group) for group in requester.groups
+    )
+
+
 def forgery(around: Surroundings, requester: Requester, stated: object) -> str:
     """Say why the requester may not state this `user.info`, if so. Anyone may state the truth."""
     settings = around.settings
@@ -29,11 +36,11 @@ def forgery(around: Surroundings, requester: Requester, stated: object) -> str:
     read = read_user_info(stated) if isinstance(stated, str) else None
     if read is None:
         return f'{USER_INFO} must be like {{"user": "sue", "groups": ["dev"]}}'
+    truthful = (read[0], set(read[1])) == (requester.username, set(requester.groups))
     if (
-        (read[0], set(read[1])) == (requester.username, set(requester.groups))
+        truthful
+        or is_external(around, requester)
         or (settings.trust_controllers and is_controller(around, requester))
-        or matches_any(settings.external_users, requester.username)
-        or any(matches_any(settings.external_groups, group) for group in requester.groups)
     ):
         return ""
     return (
