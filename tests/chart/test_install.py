@@ -23,11 +23,12 @@ from moorage.web.webhook.sources import SECRET
 from tests.access.conftest import moorage
 from tests.access.harness import Relay
 from tests.chart import accounts
-from tests.chart.helm import CHART, COMPONENTS, NAMESPACE, helm, merged
+from tests.chart.helm import CHART, COMPONENTS, NAMESPACE, HelmError, helm, merged
 from tests.chart.test_policy import JOB, a_job
 from tests.failover.harness import Replica, Stage
 from tests.fixtures import eventually
 from tests.scheduler.cluster import queue, queue_file
+from tests.webhook.reviews import workload
 
 __all__ = ["moorage"]
 
@@ -179,6 +180,9 @@ def test_the_components_do_their_work_under_the_whole_policy(release, running):
     eventually(lambda: not kube.get(JOB, "queued")["spec"]["suspend"])
     with pytest.raises(KubeError, match="only Moorage may"):
         kube.patch(POD, "plain", {"metadata": {"annotations": {"moorage.io/queue": "root.default"}}})
+    # As `kubectl replace --force` sends it, once it has deleted the pod.
+    saved = merged(kube.get(POD, "plain"), {"metadata": {"name": "again", "uid": "", "resourceVersion": ""}})
+    assert "moorage.io/queue" not in kube.request("POST", trial, saved)["metadata"]["annotations"]
 
 
 def test_the_role_moorage_cli_is_enough_for_the_command_in_the_notes(release, running, moorage):
@@ -221,3 +225,31 @@ def test_an_upgrade_keeps_what_the_webhook_wrote_and_uninstalling_leaves_only_th
     assert release.crds() == crds
     assert kube.get(POD, "plain")["spec"]["nodeName"] == "n1"
     kube.create(manifests.pod("afterwards"))
+
+
+def test_nothing_is_installed_beside_an_original_that_still_runs(release):
+    def complaint(**values):
+        try:
+            helm(
+                "install",
+                "moorage",
+                CHART,
+                "--dry-run=server",
+                values=values,
+                kubeconfig=release.plane.kubeconfig,
+            )
+        except HelmError as error:
+            return str(error)
+        return None
+
+    for name in ("yunikorn-scheduler", "kueue-controller-manager", "spark-kubernetes-operator"):
+        release.kube.create(merged(workload(namespace=NAMESPACE), {"metadata": {"name": name}}))
+    canary, on = {"names": ["moorage"]}, {"enabled": True}
+
+    assert "scheduler would run beside Deployment yunikorn/yunikorn-scheduler" in complaint()
+    assert "set kueue.enabled=false" in complaint(scheduler=canary, kueue=on)
+    assert "set spark.enabled=false" in complaint(scheduler=canary, spark=on)
+    assert "would load too" in complaint(scheduler=canary | {"queues": "partitions: []"})
+    assert complaint(dryRun=True) is None
+    release.kube.patch(DEPLOYMENT, "yunikorn-scheduler", {"spec": {"replicas": 0}}, NAMESPACE)
+    assert complaint() is None
