@@ -261,6 +261,10 @@ def test_replicas_agree_on_a_successor_and_mend_the_configurations(plane, kube, 
         eventually(lambda: stored(kube, "tls.crt") != der(aged["tls.crt"]))
         eventually(lambda: webhook.certificate() == second.certificate() == stored(kube, "tls.crt"))
 
+        lost = stored(kube, "tls.crt")
+        kube.patch(SECRET, SECRET_NAME, {"data": None}, NAMESPACE)
+        eventually(lambda: webhook.certificate() == second.certificate() == stored(kube, "tls.crt") != lost)
+
         for kind in (MUTATING, VALIDATING):
             kube.patch(kind, NAME, {"webhooks": None})
         eventually(lambda: authorities(kube) == authorities(kube, VALIDATING))
