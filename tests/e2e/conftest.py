@@ -1,6 +1,5 @@
 import pytest
 
-from moorage.lab.proxy import FaultProxy
 from tests.chart.accounts import kubeconfig_with
 from tests.e2e.harness import Cluster, SchedulerProcess
 from tests.e2e.rbac import service_account_token
@@ -18,12 +17,6 @@ def cluster(kube, token):
     yield cluster
     for extra in cluster.extras:
         kube.delete(*extra)
-
-
-@pytest.fixture
-def proxy(plane):
-    with FaultProxy(plane) as running:
-        yield running
 
 
 @pytest.fixture

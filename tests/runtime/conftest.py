@@ -2,14 +2,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from moorage.lab.proxy import FaultProxy
 from tests.runtime.harness import Running
-
-
-@pytest.fixture
-def proxy(plane):
-    with FaultProxy(plane) as running:
-        yield running
 
 
 @pytest.fixture

@@ -90,6 +90,9 @@ def test_a_large_busy_kind_catches_up_without_a_list(run, lease, plane, proxy, k
     soon(lambda: peek.hits)
     kube.create(manifests.pod("churn", labels=labels))
     proxy.release()
+    while not puppet.budgets:
+        kube.create(manifests.pod(f"churn-{secrets.token_hex(4)}", labels=labels))
+        time.sleep(0.1)
 
     assert "late" in known_at_first_decision(puppet)
     assert not standby.counters.relists

@@ -23,7 +23,8 @@ log = logging.getLogger(__name__)
 
 # A stream that ends sooner than this is not reopened at once.
 _SOUND_STREAM_SECONDS = 0.9
-# The API server sends a bookmark about two seconds before it ends a stream.
+# The API server sends a bookmark about two seconds before it ends a stream, if the kind has changed since
+# the stream began.
 _BOOKMARK_STREAM_SECONDS = 3
 _POLL_SECONDS = 0.01
 _CACHE_TRIES, _CACHE_SECONDS = 3, 0.1
@@ -118,15 +119,11 @@ class Watcher:
         await self._between_deliveries()
         if int(self._version) < target:
             assert self._turn is not None
-            # A busy server may miss the moment for a bookmark, so every stream is short until one comes.
             self._wants_bookmark = True
             self._turn.cancel()
-        try:
-            # A relist that has begun meanwhile leaves no version, and so ends the wait with a ValueError.
-            while self._delivering or int(self._version) < target:  # noqa: ASYNC110
-                await asyncio.sleep(_POLL_SECONDS)
-        finally:
-            self._wants_bookmark = False
+        # A relist that has begun meanwhile leaves no version, and so ends the wait with a ValueError.
+        while self._delivering or int(self._version) < target:  # noqa: ASYNC110
+            await asyncio.sleep(_POLL_SECONDS)
         return True
 
     async def _peek(self, query: Query) -> ListMetadata:
@@ -217,7 +214,7 @@ class Watcher:
         # The server is asked to end the stream before our deadline, so silence always means a fault.
         seconds = max(1, int(self._tuning.watch_silence_seconds * random.uniform(0.6, 0.8)))
         if self._wants_bookmark:
-            seconds = _BOOKMARK_STREAM_SECONDS
+            seconds, self._wants_bookmark = _BOOKMARK_STREAM_SECONDS, False
         query = self._selectors | {
             "watch": "true",
             "allowWatchBookmarks": "true",

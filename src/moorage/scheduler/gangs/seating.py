@@ -182,12 +182,12 @@ class Seating:
             now, soon = self._has_room(gang.nodes[slot], shape, extra, gang.shapes[group])
             clearing = clearing or soon
             if now:
-                return self._bind(gang, task, self._node_for(task, gang, slot), slot, extra, effort)
+                return self._bind(task, self._node_for(task, gang, slot), slot, extra, effort)
         slot = next(iter(gang.nodeless[group] or gang.placed[group]))
         scene = books.judge.scene()
         scene.add(gang.nodes[slot], gang.shapes[group].marks if gang.nodes[slot] else (), -1)
         if within and (node := self._finder.best(shape, books.nodes.free, scene)):
-            return self._bind(gang, task, node, slot, extra, effort)
+            return self._bind(task, node, slot, extra, effort)
         if clearing or (within and (gang.nodeless[group] or self._is_repelled_for_now(gang, group, task))):
             return False
         if shape.ties and shape.ties.moved_by and self._defer(gang, task.pod.uid):
@@ -266,7 +266,7 @@ class Seating:
             now, soon = now and over <= 0, soon and over <= account.leaving.get(resource, 0)
         return now, soon
 
-    def _bind(self, gang: Gang, task: Task, node: str, slot: int, extra: Resources, effort: Effort) -> bool:
+    def _bind(self, task: Task, node: str, slot: int, extra: Resources, effort: Effort) -> bool:
         if extra:
             more = ", ".join(describe(*each) for each in extra)
             message = (
