@@ -5,9 +5,9 @@ from types import SimpleNamespace
 import pytest
 
 from moorage.cli.main import main
-from tests.e2e.conftest import cluster, proxy, start, token
+from tests.e2e.conftest import cluster, start, token
 
-__all__ = ["cluster", "proxy", "start", "token"]
+__all__ = ["cluster", "start", "token"]
 
 
 class Audit:

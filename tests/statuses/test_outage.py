@@ -1,10 +1,10 @@
 from moorage.lab.proxy import Refuse
-from tests.e2e.conftest import cluster, proxy, start, token
+from tests.e2e.conftest import cluster, start, token
 from tests.e2e.harness import becomes
 from tests.scheduler.cluster import queue
 from tests.statuses.apart import ask, get, why
 
-__all__ = ["cluster", "proxy", "start", "token"]
+__all__ = ["cluster", "start", "token"]
 
 
 def test_a_lone_scheduler_explains_its_pods_without_kueue_spark_or_even_the_api_server(cluster, proxy, start):

@@ -4,11 +4,11 @@ import pytest
 
 from moorage.lab.controlplane.processes import Process
 from tests.dashboard.conftest import browser, visit
-from tests.e2e.conftest import cluster, proxy, token
+from tests.e2e.conftest import cluster, token
 from tests.e2e.harness import MOORAGE, SchedulerProcess
 from tests.e2e.rbac import NAMESPACE
 
-__all__ = ["browser", "cluster", "proxy", "token", "visit"]
+__all__ = ["browser", "cluster", "token", "visit"]
 
 
 class Elected(SchedulerProcess):
