@@ -16,6 +16,7 @@ from moorage.model.commands import Bind, Json, Notify, Patch, Request
 from moorage.model.events import Event, Outcome, Result, Watch
 from moorage.model.mirror import Mirror
 from moorage.runtime.decoding import Reader
+from moorage.runtime.garbage import Pacer
 from moorage.runtime.tuning import Tuning
 from moorage.scheduler.controller import PODS, Scheduler
 
@@ -33,6 +34,7 @@ class Rig:
         self.seconds: Counter[str] = Counter()
         self.longest = 0.0
         self._job_of = job_of
+        self._pacer = Pacer()
         self._mirrors = {watch: Mirror(watch) for watch in self.scheduler.watches}
         self._readers = {watch: Reader(watch.kind.struct) for watch in self.scheduler.watches}
 
@@ -92,8 +94,11 @@ class Rig:
         return self.pod(number, condition=request.body["status"]["conditions"][0])
 
     def _observe(self, events: Iterable[Event]) -> None:
+        count = 0
         for event in events:
             self.scheduler.observe(event, self.now)
+            count += 1
+        self._pacer.count(count)
 
     @contextmanager
     def _step(self, kind: str) -> Iterator[None]:

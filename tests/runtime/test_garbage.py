@@ -7,7 +7,7 @@ import pytest
 
 PRELUDE = """
 import gc, weakref
-from moorage.runtime.garbage import collect_in_short_pauses
+from moorage.runtime.garbage import Pacer, collect_in_short_pauses
 
 class Knot:
     def __init__(self):
@@ -49,3 +49,18 @@ grow(600_000)
 print(watch() is None)
 """
     assert printed_by(script) == collected
+
+
+def test_objects_that_only_replace_others_are_collected_as_events_come():
+    script = """
+grow(100_000)
+collect_in_short_pauses()
+pacer, young = Pacer(), 0
+for number in range(100_000):
+    kept[number] = []
+    pacer.count(1)
+    if number % 1000 == 0:
+        young = max(young, len(gc.get_objects(0)))
+print(young)
+"""
+    assert int(*printed_by(script)) < 10_000

@@ -14,6 +14,7 @@ _THRESHOLDS = 10_000, 1, 1
 # In blocks of memory, which are far quicker to count than objects. A pod takes about 35.
 _LARGE = 300_000
 _GROWTH = 8_000_000
+_EVENTS_PER_COLLECTION = 5000
 
 
 class _Freezer:
@@ -34,6 +35,19 @@ class _Freezer:
             self._thawed = True
         elif blocks > self._large:
             gc.freeze()
+
+
+class Pacer:
+    """Python collects by net growth, so objects that only replace others pile up into one long collection."""
+
+    def __init__(self) -> None:
+        self._events = 0
+
+    def count(self, events: int) -> None:
+        self._events += events
+        if self._events >= _EVENTS_PER_COLLECTION:
+            self._events = 0
+            gc.collect(0)
 
 
 def collect_in_short_pauses(growth: int = _GROWTH) -> None:

@@ -17,6 +17,7 @@ from moorage.runtime.budget import Budget, Rate
 from moorage.runtime.client import ApiClient
 from moorage.runtime.counters import Counters
 from moorage.runtime.election import DeposedError, Election
+from moorage.runtime.garbage import Pacer
 from moorage.runtime.logs import MergedLog, about
 from moorage.runtime.notifier import Notifier
 from moorage.runtime.watcher import Watcher
@@ -96,6 +97,7 @@ class Runner:
             for watch, seats in self._audience.items()
         }
         self._unsynced = set(self._audience)
+        self._pacer = Pacer()
         self._wake = asyncio.Event()
         self._owed_since = math.inf
         self._crashed = False
@@ -242,6 +244,7 @@ class Runner:
         now = time.time()
         for event in events:
             seat.controller.observe(event, now)
+        self._pacer.count(len(events))
 
     def _owe(self) -> None:
         self._wake.set()
