@@ -41,6 +41,10 @@ def make_a_total_negative(books, uid):
     books.ledger.account(AccountKey("queue", "", "root.a")).used["vcore"] = -1
 
 
+def lose_an_account(books, uid):
+    del books.ledger.accounts[AccountKey("queue", "", "root.a")]
+
+
 def miscount_a_node(books, uid):
     books.ledger.node("n1").used["vcore"] = -1
 
@@ -67,6 +71,7 @@ def cluster():
         (keep_a_charge_for_no_pod, {"Orphan allocation on node check"}, "phantom"),
         (move_a_charge, set(), "n9"),
         (make_a_total_negative, {NEGATIVE}, "queue root.a"),
+        (lose_an_account, set(), "queue root.a"),
         (miscount_a_node, {NEGATIVE, CONSISTENCY}, "n1"),
         (forget_a_pod_on_its_node, {CONSISTENCY, "Orphan allocation on app check"}, "n1"),
         (spoil_the_free_room, {CONSISTENCY}, "n1"),

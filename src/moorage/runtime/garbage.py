@@ -11,9 +11,10 @@ import sys
 
 # Requests in flight alone cross the default threshold, and collecting them finds next to nothing.
 _THRESHOLDS = 10_000, 1, 1
-# In blocks of memory, which are far quicker to count than objects. A pod takes about 35.
+# In blocks of memory, which are far quicker to count than objects. A pod takes about 35, and over 100
+# during a health check if it is an application of its own.
 _LARGE = 300_000
-_GROWTH = 8_000_000
+_GROWTH = 24_000_000
 _EVENTS_PER_COLLECTION = 5000
 
 

@@ -5,6 +5,7 @@ total is compared only at a moment when the copy has caught up with all of them.
 """
 
 from collections.abc import Iterator
+from itertools import repeat
 
 from msgspec import Struct
 
@@ -12,8 +13,9 @@ from moorage.model.commands import Notify, Ref
 from moorage.model.containers import Backlog
 from moorage.model.effort import Effort
 from moorage.scheduler.books import Books
-from moorage.scheduler.ledger import Account, Ledger, NodeAccount, Usage
+from moorage.scheduler.ledger import Account, AccountKey, Ledger, NodeAccount, Usage
 
+_APPS_PER_STEP = 50
 _MAX_NAMED = 10
 _DONE = object()
 
@@ -85,9 +87,13 @@ class HealthCheck:
             if not (same and books.nodes.agrees(name)):
                 self._wrong_nodes.append(name)
             yield
-        for account in list(ledger.accounts | copy.accounts):
-            if _totals(ledger.account(account)) != _totals(copy.account(account)):
-                self._wrong_accounts.append(" ".join(filter(None, account)))
+        # In two passes, since merging large tables is a long step.
+        for account in list(ledger.accounts):
+            self._compare(account)
+            yield from repeat(None, 1 + len(ledger.account(account).running) // _APPS_PER_STEP)
+        for account in list(copy.accounts):
+            if account not in ledger.accounts:
+                self._compare(account)
             yield
         if ledger.marks.families != copy.marks.families:
             self._wrong_accounts.append("marks")
@@ -101,6 +107,10 @@ class HealthCheck:
             self._wrong_charges[key] = None
         # Sharing equal charges keeps the copy small, and quick to throw away.
         self._copy.set(key, entered if charge == entered else charge)
+
+    def _compare(self, account: AccountKey) -> None:
+        if _totals(self._books.ledger.account(account)) != _totals(self._copy.account(account)):
+            self._wrong_accounts.append(" ".join(filter(None, account)))
 
     def _conclude(self, now: float) -> bool:
         wrong = self._wrong_charges, self._wrong_accounts, self._wrong_nodes
