@@ -60,7 +60,7 @@ for number in range(100_000):
     kept[number] = []
     pacer.count(1)
     if number % 1000 == 0:
-        young = max(young, len(gc.get_objects(0)))
+        young = max(young, len(gc.get_objects(0)) + len(gc.get_objects(1)))
 print(young)
 """
-    assert int(*printed_by(script)) < 10_000
+    assert int(*printed_by(script)) < 15_000

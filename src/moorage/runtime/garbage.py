@@ -48,7 +48,8 @@ class Pacer:
         self._events += events
         if self._events >= _EVENTS_PER_COLLECTION:
             self._events = 0
-            gc.collect(0)
+            # Survivors would pile up in the next generation just the same.
+            gc.collect(1 if gc.get_count()[1] else 0)
 
 
 def collect_in_short_pauses(growth: int = _GROWTH) -> None:

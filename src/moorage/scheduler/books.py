@@ -266,11 +266,13 @@ class Books:
             key, app.home, Ask(pod.shape, pod.priority, bool(pod.required_node), pod.may_preempt), pod.age
         )
 
-    def keys(self) -> dict[str, None]:
-        """Return every key that may have a charge. Unlike a list, the garbage collector skips this."""
-        keys = dict.fromkeys(self.tasks)
-        keys.update(dict.fromkeys((*self.asides.holds, *self.asides.wanted)))
-        return keys
+    def keys(self) -> list[str]:
+        """Return every key that may have a charge."""
+        return [
+            *self.tasks,
+            *self.asides.holds,
+            *(key for key in self.asides.wanted if key not in self.tasks),
+        ]
 
     def charge(self, key: str) -> Charge | None:
         """Work out from the facts what the ledger should hold under a key."""

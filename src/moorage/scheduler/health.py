@@ -76,7 +76,7 @@ class HealthCheck:
         books, ledger, copy = self._books, self._books.ledger, self._copy
         expected = books.keys()
         while expected:
-            self._post(expected.popitem()[0])
+            self._post(expected.pop())
             yield
         if self._wrong_charges or len(ledger.charges) != len(copy.charges):
             for key in [key for key in ledger.charges if key not in copy.charges]:
