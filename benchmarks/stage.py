@@ -21,7 +21,7 @@ from moorage.model.commands import Json
 from moorage.model.kinds import CONFIG_MAP, NODE, POD
 
 _CONFIG_MAP = "yunikorn-configs"
-# As for kube-scheduler, whose own rate limit is not what is being measured.
+# For Moorage and a peer alike. As with kube-scheduler, the rate limit is not what is being measured.
 _UNLIMITED = {"kubernetes.qps": "100000", "kubernetes.burst": "100000"}
 _FIRST_BIND_SECONDS = 120
 # Whole pods would cost the API server more, and less beside a scheduler that shares their encoding.
@@ -37,7 +37,7 @@ def staged(workload: Workload, scheduler: Scheduler, quiet_seconds: float) -> It
         plane.client(timeout_seconds=_FIRST_BIND_SECONDS + quiet_seconds + 60) as kube,
     ):
         kube.create(manifests.namespace(SCHEDULER_NAMESPACE))
-        config = {"queues.yaml": workload.queues_yaml()} | (_UNLIMITED if scheduler is MOORAGE else {})
+        config = {"queues.yaml": workload.queues_yaml()} | _UNLIMITED
         kube.create(manifests.config_map(_CONFIG_MAP, config, namespace=SCHEDULER_NAMESPACE))
         kube.create_many(workload.nodes)
         kube.create_many(workload.pods)
