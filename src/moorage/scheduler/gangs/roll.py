@@ -55,6 +55,15 @@ class Gangs:
         before, member = gang.record(), self._member(gang, task) if task else None
         if pod is not None and pod.node:
             self._take_bound(gang, pod)
+        elif (
+            pod is not None
+            and not gang.since
+            and (late := _record_of(pod))
+            and late.since
+            and gang.owns(late)
+        ):
+            # The process that we took over from started its clock, in a write that landed late.
+            self._void.add(app)
         if gang.set_member(uid, member) != member or gang.record() != before or app in self._void:
             self.stale.add(app)
 
