@@ -35,6 +35,14 @@ def test_an_older_declarer_may_be_relabelled_into_a_gang_that_runs():
     assert run(2495, "everything").failures == []
 
 
+def test_a_gang_follows_the_clock_that_a_dead_leader_started_in_a_late_write():
+    assert run(1537, "everything").failures == []
+
+
+def test_an_eviction_is_not_judged_by_a_bind_that_was_decided_after_it():
+    assert run(824, "everything").failures == []
+
+
 def test_a_victim_whose_own_usage_falls_is_heard_again():
     assert run(8760, "kueue").failures == []
 

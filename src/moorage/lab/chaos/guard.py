@@ -61,9 +61,12 @@ class Guard(Observer):
         self._binds: dict[str, tuple[Bind, PodTruth]] = {}
         self._deletes: dict[str, Delete] = {}
         self._report: Reported | None = None
+        # The pods that the rest of this decision binds.
+        self._later: set[str] = set()
 
     def decided(self, commands: list[Command]) -> None:
         self._report = None
+        self._later = {each.target.uid for each in commands if isinstance(each, Bind)}
         for command in commands:
             if isinstance(command, Notify):
                 if command.reason == "BooksRebuilt":
@@ -71,6 +74,7 @@ class Guard(Observer):
             elif command.target.kind == POD and not isinstance(command, Create):
                 self._fail(ONE_WRITE, self._judge_write(command))
                 if isinstance(command, Bind):
+                    self._later.discard(command.target.uid)
                     self._fail(binds.WITHIN_LIMITS, self._judge_bind(command))
                 else:
                     self._fail(binds.NO_HARM, self._judge_harm(command))
@@ -151,7 +155,7 @@ class Guard(Observer):
         else:
             self._fail(
                 evictions.EVICTIONS,
-                evictions.judge_eviction(pod, self._evidence(), going, self._world.clock.now),
+                evictions.judge_eviction(pod, self._evidence(), going, self._world.clock.now, self._later),
             )
 
     def _reported(self) -> Reported:
