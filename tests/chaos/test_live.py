@@ -10,6 +10,7 @@ import sys
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -380,3 +381,17 @@ def test_a_default_run_fires_every_fault_and_passes_every_oracle_on_a_cluster_of
     assert "stand still" in err
     with pytest.raises(BlockingIOError):
         listener.accept()
+
+
+@pytest.mark.parametrize(
+    ("reservations", "before", "after", "repeated"),
+    [([{}], "a", "ab", True), ([], "a", "ab", False), ([{}], "a", "a", False), ([{}], "ac", "ab", False)],
+)
+def test_a_cold_start_is_repeated_only_if_it_bound_more_pods_while_room_was_reserved(
+    reservations, before, after, repeated
+):
+    def look(bound):
+        pods = [{"metadata": {"uid": uid}, "spec": {"nodeName": "n1" * (uid in bound)}} for uid in "abc"]
+        return judge.Look(pods, SimpleNamespace(reservations=reservations))
+
+    assert look(after).has_filled_reservations_of(look(before)) is repeated

@@ -44,6 +44,13 @@ class Look(Struct, frozen=True):
             state["in the cluster", f"{obj['kind']} {name}"] = meta["resourceVersion"]
         return state
 
+    def has_filled_reservations_of(self, warm: "Look") -> bool:
+        """A restart forgets a pod's reservation, so the new process may rightly bind others in its room."""
+        return bool(warm.reported.reservations) and self._bound() > warm._bound()
+
+    def _bound(self) -> set[str]:
+        return {obj["metadata"]["uid"] for obj in self.objects if obj.get("spec", {}).get("nodeName")}
+
 
 class UnsettledError(Exception):
     def __init__(self, moving: list[tuple[str, str]]) -> None:

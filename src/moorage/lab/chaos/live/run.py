@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from tempfile import TemporaryDirectory
 
 from moorage.lab.chaos.live import steps
-from moorage.lab.chaos.live.judge import SETTLES, WINDOW_SECONDS, Judge, UnsettledError
+from moorage.lab.chaos.live.judge import SETTLES, WINDOW_SECONDS, Judge, Look, UnsettledError
 from moorage.lab.chaos.live.pair import Pair
 from moorage.lab.chaos.live.plan import LEADER_FAULTS, plan_for
 from moorage.lab.chaos.live.record import Record, pod_writes
@@ -91,10 +91,11 @@ def _aftermath(
         yield from judge.verdicts(warm)
 
         say("killing the scheduler, to compare its books with a cold start's")
-        subject.kill()
-        record.note("", "the scheduler is killed, and starts afresh")
-        subject.start()
-        yield judge.rebuilt(warm, judge.settle(lambda cold: not judge.rebuilt(warm, cold).violations))
+        while (cold := _restart(judge, subject, record, warm)).has_filled_reservations_of(warm):
+            say("killing it again, since it bound pods in room that had been reserved")
+            yield from (each for each in judge.verdicts(cold) if each.violations)
+            warm = cold
+        yield judge.rebuilt(warm, cold)
 
         say("deleting every pod")
         record.note("", "the workload is removed")
@@ -107,3 +108,10 @@ def _aftermath(
         yield error.verdict
         for oracle in settled.ALL:
             yield Verdict(oracle.name, "not observable", note="the cluster did not settle")
+
+
+def _restart(judge: Judge, subject: Subject | Pair, record: Record, warm: Look) -> Look:
+    subject.kill()
+    record.note("", "the scheduler is killed, and starts afresh")
+    subject.start()
+    return judge.settle(lambda cold: not judge.rebuilt(warm, cold).violations)
