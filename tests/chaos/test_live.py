@@ -10,7 +10,6 @@ import sys
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 
@@ -385,13 +384,21 @@ def test_a_default_run_fires_every_fault_and_passes_every_oracle_on_a_cluster_of
 
 @pytest.mark.parametrize(
     ("reservations", "before", "after", "repeated"),
-    [([{}], "a", "ab", True), ([], "a", "ab", False), ([{}], "a", "a", False), ([{}], "ac", "ab", False)],
+    [
+        ([{}], "a", "ab", True),
+        ([], "a", "ab", False),
+        ([{}], "a", "a", False),
+        ([{}], "ac", "ab", False),
+        (None, "a", "ab", True),
+        (None, "a", "a", False),
+    ],
 )
-def test_a_cold_start_is_repeated_only_if_it_bound_more_pods_while_room_was_reserved(
+def test_a_cold_start_is_repeated_only_if_it_bound_more_pods_while_room_may_have_been_reserved(
     reservations, before, after, repeated
 ):
     def look(bound):
         pods = [{"metadata": {"uid": uid}, "spec": {"nodeName": "n1" * (uid in bound)}} for uid in "abc"]
-        return judge.Look(pods, SimpleNamespace(reservations=reservations))
+        extras = {} if reservations is None else {"moorage": {"reservations": reservations}}
+        return judge.Look(pods, Reported({"queues": []} | extras))
 
     assert look(after).has_filled_reservations_of(look(before)) is repeated

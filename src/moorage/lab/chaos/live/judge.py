@@ -45,8 +45,12 @@ class Look(Struct, frozen=True):
         return state
 
     def has_filled_reservations_of(self, warm: "Look") -> bool:
-        """A restart forgets a pod's reservation, so the new process may rightly bind others in its room."""
-        return bool(warm.reported.reservations) and self._bound() > warm._bound()
+        """A restart forgets a pod's reservation, so the new process may rightly bind others in its room.
+
+        Only Moorage lists all of its reservations, so another scheduler is taken to have had one.
+        """
+        reserved = bool(warm.reported.reservations) or not warm.reported.is_moorage
+        return reserved and self._bound() > warm._bound()
 
     def _bound(self) -> set[str]:
         return {obj["metadata"]["uid"] for obj in self.objects if obj.get("spec", {}).get("nodeName")}
