@@ -95,7 +95,7 @@ def test_a_dry_run_follows_yunikorn_lists_the_gaps_and_sends_only_reads(
             ("spark", "SpecRefused", ["default/steps"]),
         ]
         becomes(listed, gaps)
-        assert dry.log.count("unsupported: ") == len(gaps)
+        becomes(lambda: dry.log.count("unsupported: "), len(gaps))
         assert "unsupported: SparkApplication default/steps: Its next attempt would fail" in dry.log
         reply = fetch(dry, "/moorage/v1/unsupported?q=RACKS")
         check("/moorage/v1/unsupported", reply)
