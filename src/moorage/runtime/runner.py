@@ -140,7 +140,7 @@ class Runner:
                 ]
                 tasks += [
                     group.create_task(
-                        seat.controller.accompany(partial(self._observe, seat)), name="accompany"
+                        seat.controller.accompany(partial(self._observe, [seat])), name="accompany"
                     )
                     for seat in self._seats
                     if isinstance(seat.controller, Accompanied)
@@ -199,9 +199,7 @@ class Runner:
         await asyncio.gather(*(election.release() for election in self._elections))
 
     def _rouse(self, election: Election) -> None:
-        for seat in self._seats:
-            if seat.election is election:
-                self._observe(seat)
+        self._observe([seat for seat in self._seats if seat.election is election])
 
     def _notify(self, seats: list[_Seat], notice: Notify) -> None:
         if self.surveys:
@@ -227,8 +225,7 @@ class Runner:
         for start in range(0, len(events), _EVENTS_PER_SLICE):
             if start:
                 await asyncio.sleep(0)
-            for seat in seats:
-                self._observe(seat, *events[start : start + _EVENTS_PER_SLICE])
+            self._observe(seats, *events[start : start + _EVENTS_PER_SLICE])
         for seat in seats:
             seat.open_batches -= 1
         if isinstance(events[-1], Synced) and watch in self._unsynced:
@@ -238,12 +235,13 @@ class Runner:
             if self.ready:
                 log.info("every watch has synced")
 
-    def _observe(self, seat: _Seat, *events: Event) -> None:
+    def _observe(self, seats: list[_Seat], *events: Event) -> None:
         self._owe()
-        seat.has_news = True
         now = time.time()
-        for event in events:
-            seat.controller.observe(event, now)
+        for seat in seats:
+            seat.has_news = True
+            for event in events:
+                seat.controller.observe(event, now)
         self._pacer.count(len(events))
 
     def _owe(self) -> None:
@@ -292,7 +290,7 @@ class Runner:
             raise RuntimeError(f"{name} returned {len(requests)} requests on a budget of {budget}")
         seat.has_news = False
         seat.wants_budget = len(requests) == budget
-        answer = partial(self._observe, seat)
+        answer = partial(self._observe, [seat])
         for command in commands:
             if isinstance(command, Notify):
                 self._tell(seat, command)
