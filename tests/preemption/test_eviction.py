@@ -306,3 +306,14 @@ def test_a_preemptor_with_a_claim_asks_for_no_node():
     assert scene.marked() == ["asker"]
 
     assert scene.run(5).marked() == []
+
+
+def test_a_second_asker_does_not_end_the_right_to_the_victim_whose_room_it_counts_on():
+    team = queue("team", queue("x", guaranteed=2), queue("y", properties=DISABLED), guaranteed=2)
+    scene = Scene(team, queue("b"), nodes=[4, 1]).start("old", 1, cpu=4).start("mate", 1, "y").kubelets()
+    scene.app("askers", 2, "x")
+
+    scene.run(DELAY + 10)
+
+    assert scene.steps()[:3] == [("nominate", "askers-0"), ("mark", "old-0"), ("delete", "old-0")]
+    assert scene.running() == {"askers": 2, "mate": 1}

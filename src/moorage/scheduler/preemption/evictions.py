@@ -4,6 +4,7 @@ A victim counts as leaving from the moment it is chosen, so it is promised once.
 `DisruptionTarget` and then deleted. Before each write its case is heard again, and it may yet be spared.
 """
 
+from collections import Counter
 from collections.abc import Callable
 from enum import Enum
 
@@ -29,14 +30,20 @@ class Ruling(Enum):
     SPARE = "spare"
 
 
-class _Case:
-    __slots__ = ("doubted", "hear", "owner", "refused_since", "sent", "victim", "why")
+_Hearing = Callable[[Victim, float], Ruling]
 
-    def __init__(self, victim: Victim, owner: str, why: str, hear: Callable[[Victim, float], Ruling]) -> None:
+
+class _Case:
+    __slots__ = ("doubted", "grounds", "hear", "owner", "refused_since", "sent", "victim", "why")
+
+    def __init__(
+        self, victim: Victim, owner: str, why: str, hear: _Hearing, grounds: tuple[str, ...]
+    ) -> None:
         self.victim = victim
         self.owner = owner
         self.why = why
         self.hear = hear
+        self.grounds = grounds
         # The last delete that may have landed, and whether one for that version went unanswered.
         self.sent: Delete | None = None
         self.doubted = False
@@ -50,13 +57,18 @@ class Evictions:
         self._notices = notices
         self._cases: dict[str, _Case] = {}
         self.by_owner: dict[str, dict[str, None]] = {}
+        # How many cases rest on each queue's staying within its guarantee.
+        self.grounds: Counter[str] = Counter()
         self._overdue: Heap[str] = Heap()
         self._immune: Heap[str] = Heap()
         self.count = 0
 
-    def doom(self, victim: Victim, owner: str, why: str, hear: Callable[[Victim, float], Ruling]) -> None:
+    def doom(
+        self, victim: Victim, owner: str, why: str, hear: _Hearing, grounds: tuple[str, ...] = ()
+    ) -> None:
         """`owner` is the key of the waiter or queue that it makes way for."""
-        self._cases[victim.key] = _Case(victim, owner, f"{PREEMPTED} {why}"[:MAX_MESSAGE], hear)
+        self._cases[victim.key] = _Case(victim, owner, f"{PREEMPTED} {why}"[:MAX_MESSAGE], hear, grounds)
+        self.grounds.update(grounds)
         self.by_owner.setdefault(owner, {})[victim.key] = None
         self._mark(self._books.tasks[victim.key], doomed=True)
 
@@ -143,6 +155,10 @@ class Evictions:
 
     def _close(self, uid: str) -> _Case:
         case = self._cases.pop(uid)
+        for path in case.grounds:
+            self.grounds[path] -= 1
+            if not self.grounds[path]:
+                del self.grounds[path]
         del self.by_owner[case.owner][uid]
         if not self.by_owner[case.owner]:
             del self.by_owner[case.owner]

@@ -16,6 +16,7 @@ from moorage.scheduler.preemption.costs import Victim
 from moorage.scheduler.preemption.trial import Trial
 from moorage.scheduler.queues import Queue
 from moorage.scheduler.resources import Resources
+from moorage.scheduler.stamps import lineage
 from moorage.scheduler.waiters import Waiter
 
 
@@ -55,6 +56,18 @@ class Laws:
             for limit in trial.limits
             for resource in trial.excess(limit)
         )
+
+    def grounds(self, victim: Victim) -> tuple[str, ...]:
+        """Name the queues that must stay within their guarantees for the waiter to have this victim."""
+        theirs = lineage(victim.charge.payer.queue) if victim.charge.payer else ()
+        own = () if self._daemon else self._trial.waiter.home.queue.lineage
+        return tuple(
+            level.path for level in own if level.config.quota.guaranteed and level.path not in theirs
+        )
+
+    def outgrows(self, paths: Container[str]) -> bool:
+        """Whether the waiter would take one of these queues past its guarantee."""
+        return any(level.path in paths and self._is_over(level) for level in self._own)
 
     def terms(self, path: str) -> Terms | None:
         if path not in self._terms:
@@ -104,23 +117,23 @@ class Laws:
         priority, guaranteed = trial.waiter.ask.priority, False
         for level in trial.waiter.home.queue.lineage:
             quota = level.config.quota
-            named = [
-                (name, amount)
-                for name, amount in trial.waiter.ask.needs.resources
-                if name in quota.guaranteed
-            ]
-            over = any(
-                trial.usage(level.key, name) + amount > quota.guaranteed[name] for name, amount in named
-            )
+            named = any(name in quota.guaranteed for name, _ in trial.waiter.ask.needs.resources)
             # No victim outside a full queue makes room in it.
             fenced = level.config.properties.preemption_policy == "fence" or trial.excess(
                 Limit(level.key, quota)
             )
-            if over or fenced or level.parent is None:
+            if self._is_over(level) or fenced or level.parent is None:
                 return
-            priority, guaranteed = level.lift(priority), guaranteed or bool(named)
+            priority, guaranteed = level.lift(priority), guaranteed or named
             if guaranteed:
                 self._reach[level.parent] = priority
+
+    def _is_over(self, level: Queue) -> bool:
+        trial, guaranteed = self._trial, level.config.quota.guaranteed
+        return any(
+            name in guaranteed and trial.usage(level.key, name) + amount > guaranteed[name]
+            for name, amount in trial.waiter.ask.needs.resources
+        )
 
     def _terms_in(self, queue: Queue) -> Terms | None:
         properties = queue.config.properties

@@ -19,7 +19,7 @@ from moorage.scheduler.preemption.search import Search
 from moorage.scheduler.preemption.trial import Trial
 from moorage.scheduler.reservations.table import Reservations
 from moorage.scheduler.sweep import Sweep
-from moorage.scheduler.waiters import Claim, Waiter
+from moorage.scheduler.waiters import Claim
 
 
 class Preemptor:
@@ -103,7 +103,7 @@ class Preemptor:
         if proposal is None or check is None or (victims := check.prove(proposal)) is None:
             yield 1
             return False
-        self._commit(check.waiter, Claim(check.waiter.home.stamp, tuple(proposal.plan)), victims)
+        self._commit(check, tuple(proposal.plan), victims)
         yield 1 + len(victims) + len(proposal.plan)
         return True
 
@@ -112,10 +112,17 @@ class Preemptor:
         if waiter is None:
             return None
         search = Search(self._books, self._finder, self.costs, self.evictions, waiter, self.sweep.now)
-        return search if search.laws.entitled else None
+        if not search.laws.entitled:
+            return None
+        # Its promise would end another's right to victims, whose room it may itself be counting on.
+        if not waiter.ask.daemon and search.laws.outgrows(self.evictions.grounds):
+            self.sweep.at(self.sweep.now)
+            return None
+        return search
 
-    def _commit(self, waiter: Waiter, claim: Claim, victims: list[Victim]) -> None:
-        books = self._books
+    def _commit(self, search: Search, plan: tuple[str, ...], victims: list[Victim]) -> None:
+        books, waiter = self._books, search.waiter
+        claim = Claim(waiter.home.stamp, plan)
         books.asides.claim(waiter.key, claim)
         gang = books.gang_at(waiter.key)
         pod = gang.first if gang else books.tasks[waiter.key].pod
@@ -132,7 +139,8 @@ class Preemptor:
                 books.gangs.by_app[hold.app].move(hold.index, "")
                 books.gangs.stale.add(hold.app)
             else:
-                self.evictions.doom(victim, waiter.key, why, partial(self._hear, waiter.key))
+                hear = partial(self._hear, waiter.key)
+                self.evictions.doom(victim, waiter.key, why, hear, search.laws.grounds(victim))
         if evicted := sum(victim.key in books.tasks for victim in victims):
             self._notices.append(
                 Notify(pod.ref, "Preempting", f"Preempting {counted(evicted, 'pod')} to make room for {who}")
