@@ -43,6 +43,14 @@ def test_an_eviction_is_not_judged_by_a_bind_that_was_decided_after_it():
     assert run(824, "everything").failures == []
 
 
+def test_two_askers_do_not_keep_ending_each_others_right_to_a_victim():
+    assert run(2008, "everything").failures == []
+
+
+def test_a_driver_that_was_never_recorded_and_went_before_the_takeover_is_made_again():
+    assert run(238, "spark").failures == []
+
+
 def test_a_victim_whose_own_usage_falls_is_heard_again():
     assert run(8760, "kueue").failures == []
 

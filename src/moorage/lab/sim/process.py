@@ -78,6 +78,8 @@ class Process(Generic[C]):
         self.observers: list[Observer] = []
         self.streams: list[Stream] = []
         self.running = False
+        # From a standby's promotion until its first decision.
+        self.taking_over = False
         self.standby: Replica[C] | None = None
         self.directory = Directory()
         self._inquiries: Inquiries | None = None
@@ -108,7 +110,7 @@ class Process(Generic[C]):
         self.kill()
         standby, self.standby = self.standby, None
         assert standby is not None
-        standby.standing_by = False
+        standby.standing_by, self.taking_over = False, True
         self._inquiries, standby.inquiries.rouse = standby.inquiries, self._rouse
         self.controller, self.streams, self.running = standby.controller, standby.streams, True
         for stream in self.streams:
@@ -122,7 +124,7 @@ class Process(Generic[C]):
     def kill(self) -> None:
         """Requests already sent still arrive, but nobody hears the answers."""
         self._life += 1
-        self.running = False
+        self.running = self.taking_over = False
         self.in_flight = 0
         self._decide_at = inf
         if self._inquiries:
@@ -168,6 +170,7 @@ class Process(Generic[C]):
         self._decide_at = inf
         if not all(stream.synced for stream in self.streams):
             return
+        self.taking_over = False
         commands = self.controller.decide(self._clock.now, self._slots - self.in_flight)
         for command in commands:
             if not isinstance(command, Notify):

@@ -14,7 +14,7 @@ from moorage.lab.oracles.verdicts import Verdict, Violation
 from moorage.lab.sim.process import Observer, Process
 from moorage.lab.sim.store import has_ended, merge
 from moorage.model.commands import Command, Create, Delete, Json, Notify, Patch, Read, Request
-from moorage.model.events import Event, Outcome, Result, Upserted
+from moorage.model.events import Deleted, Event, Outcome, Result, Upserted
 
 HEADS = ("Pod", "StatefulSet")
 ONE_DRIVER = "one-driver"
@@ -36,8 +36,8 @@ class Guard(Observer):
         self.started()
 
     def started(self) -> None:
-        # The attempts whose driver it has heard of.
-        self._driven: set[o.Attempt] = set()
+        # By UID, the attempt of each driver that it has heard of.
+        self._driven: dict[str, o.Attempt] = {}
         # By name, the drivers and StatefulSets that a reply has shown and the watch has not.
         self._replied: dict[str, Json] = {}
         self._watched: set[str] = set()
@@ -52,6 +52,9 @@ class Guard(Observer):
             if meta.uid not in self._watched:
                 self._watched.add(meta.uid)
                 self._hear_of(event.watch.kind.name, {"metadata": to_builtins(meta)})
+        elif isinstance(event, Deleted) and self._process.taking_over:
+            # As after a restart, it answers only for the drivers that exist when it begins.
+            self._driven.pop(event.uid, None)
 
     def answered(self, outcome: Outcome) -> None:
         request, kind = outcome.command, outcome.command.target.kind.name
@@ -83,7 +86,7 @@ class Guard(Observer):
 
     def _hear_of(self, kind: str, head: Json) -> None:
         if kind == "Pod" and (attempt := o.attempt_behind(head)):
-            self._driven.add(attempt)
+            self._driven[head["metadata"]["uid"]] = attempt
 
     def _judge(self, request: Request) -> Iterator[Finding]:
         target, kind = request.target, request.target.kind.name
@@ -103,7 +106,7 @@ class Guard(Observer):
         attempt = o.attempt_behind(head)
         assert attempt is not None
         resource, workload = self._known(attempt.owner, *o.KINDS), self._workload_of(attempt.owner)
-        if kind == "Pod" and attempt in self._driven:
+        if kind == "Pod" and attempt in self._driven.values():
             yield ONE_DRIVER, "was asked for, though its attempt has had a driver"
         if resource is None:
             return
