@@ -10,8 +10,8 @@ from moorage.lab.audit.cluster import Cluster
 from moorage.lab.audit.looks import Look
 from moorage.lab.audit.report import judge
 from moorage.lab.oracles.reported import Reported
+from moorage.scheduler.accounts import AccountKey
 from moorage.scheduler.books import Books
-from moorage.scheduler.ledger import AccountKey
 from moorage.web.slices import at_once
 from moorage.web.statedump import sliced_dump
 from moorage.web.views import Views

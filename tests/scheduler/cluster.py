@@ -7,8 +7,9 @@ import yaml
 
 from moorage.lab import manifests
 from moorage.model.commands import Bind, Delete, Notify
+from moorage.scheduler.accounts import AccountKey
 from moorage.scheduler.controller import Scheduler
-from moorage.scheduler.ledger import AccountKey, Stage
+from moorage.scheduler.ledger import Stage
 from tests.simulated import Script, Simulated
 
 Y = "yunikorn.apache.org/"

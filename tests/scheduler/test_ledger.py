@@ -114,8 +114,11 @@ class LedgerMachine(RuleBasedStateMachine):
             assert account.pending == (total(waiting) if key.kind in ("queue", "app") else {})
             assert account.planned() == total(placed + wanted)
             assert account.wanted(1) == total(charge for charge in wanted if charge.priority >= 1)
-            assert set(account.running) == {charge.payer.app for charge in placed}
-            assert set(account.planned_apps) == {charge.payer.app for charge in placed + wanted}
+            running, wanting = (
+                {charge.payer.app for charge in each if key.kind != "app"} for each in (placed, wanted)
+            )
+            assert (set(account.running), set(account.wanting)) == (running, wanting)
+            assert account.hopeful == len(wanting - running)
 
     @invariant()
     def nodes_are_sums(self):

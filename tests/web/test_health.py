@@ -3,7 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
-from moorage.scheduler.ledger import AccountKey
+from moorage.scheduler.accounts import AccountKey
 from tests.scheduler.cluster import Cluster, queue
 from tests.web.recordings import comparable, samples
 

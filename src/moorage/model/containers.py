@@ -1,54 +1,47 @@
 """Small collections whose members can change rank or leave at any time."""
 
 from collections import OrderedDict
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from heapq import heapify, heappop, heappush, heapreplace
-from typing import Any, Generic, TypeVar
+from typing import Any, TypeVar
 
 T = TypeVar("T", bound=Hashable)
 
 
-class Heap(Generic[T]):
-    """Items by rank, lowest first. Replaced entries stay behind until they surface or outnumber the rest."""
+class Heap(dict[T, tuple[Any, int, T]]):
+    """Items by rank, lowest first. Replaced entries stay behind until they surface or outnumber the rest.
 
-    __slots__ = ("_entries", "_live", "_serial")
+    As a dict it is only for reading: it holds the items in order of arrival, each with its live entry.
+    """
+
+    __slots__ = ("_entries", "_serial")
 
     def __init__(self) -> None:
         self._entries: list[tuple[Any, int, T]] = []
-        self._live: dict[T, tuple[Any, int, T]] = {}
         self._serial = 0
 
-    def __len__(self) -> int:
-        return len(self._live)
-
-    def __contains__(self, item: T) -> bool:
-        return item in self._live
-
-    def __iter__(self) -> Iterator[T]:
-        """Yield the items in order of arrival, not of rank."""
-        return iter(self._live)
-
     def rank(self, item: T) -> Any:
-        return self._live[item][0]
+        return self[item][0]
 
     def set(self, item: T, rank: Any) -> None:
-        entries, live = self._entries, self._live
-        before = live.get(item)
+        entries, before = self._entries, self.get(item)
         if before is not None and before[0] == rank:
             return
-        self._serial += 1
-        entry = live[item] = (rank, self._serial, item)
+        self._serial = serial = self._serial + 1
+        self[item] = entry = (rank, serial, item)
         if before is not None and entries[0] is before:
             heapreplace(entries, entry)
         else:
             heappush(entries, entry)
-        if len(entries) > len(live):
+        if len(entries) > len(self):
             self._tidy()
 
     def discard(self, item: T) -> None:
-        if item in self._live:
-            del self._live[item]
-            self._tidy()
+        if item in self:
+            if self.pop(item) is self._entries[0]:
+                heappop(self._entries)
+            if len(self._entries) > len(self):
+                self._tidy()
 
     def first(self) -> T:
         return self._entries[0][2]
@@ -64,11 +57,11 @@ class Heap(Generic[T]):
             yield item
 
     def _tidy(self) -> None:
-        entries, live = self._entries, self._live
-        if len(entries) > 2 * len(live) + 16:
-            entries[:] = live.values()
+        entries = self._entries
+        if len(entries) > 2 * len(self) + 16:
+            entries[:] = self.values()
             heapify(entries)
-        while entries and live.get(entries[0][2]) is not entries[0]:
+        while entries and self.get(entries[0][2]) is not entries[0]:
             heappop(entries)
 
 
@@ -101,8 +94,8 @@ class Backlog(OrderedDict[T, None]):
 
     __slots__ = ()
 
-    def add(self, item: T) -> None:
-        self[item] = None
+    # The same as a method that sets the item to None, but with no Python frame.
+    add: Callable[[T], None] = OrderedDict.setdefault  # type: ignore[assignment]
 
     def extend(self, items: Iterable[T]) -> None:
         for item in items:

@@ -77,7 +77,7 @@ def _queues(meta: Metadata) -> tuple[str | None, ...]:
     return meta.labels.get(QUEUE), meta.annotations.get(QUEUE), meta.labels.get("queue")
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=16384)
 def _submission(namespace: str, queue: str, info: str | None, user_label: str | None) -> Submission:
     user, groups = (read_user_info(info) or (NOBODY, ())) if info else (user_label or NOBODY, ())
     return Submission(namespace, queue, user, groups)

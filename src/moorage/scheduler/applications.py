@@ -4,11 +4,14 @@ An application is (namespace, id). Its stamps define it; while it has none, its 
 placement rules do, as they stand now. Nothing here remembers how things came about.
 """
 
+from itertools import count
+
 from msgspec import Struct
 from msgspec.structs import replace
 
 from moorage.model.containers import Backlog, Heap, Tally
 from moorage.model.identity import Submission
+from moorage.model.sharing import shared
 from moorage.scheduler.config.namespaces import NamespaceConfig
 from moorage.scheduler.groups import GroupCache, Groups
 from moorage.scheduler.placement import Applicant, QueueState, charged_group, deepest_configured, place
@@ -23,6 +26,8 @@ from moorage.scheduler.refusals import (
     Unplaceable,
 )
 from moorage.scheduler.stamps import Stamp
+
+_KEPT_RULINGS = 16384
 
 
 class Membership(Struct, frozen=True, gc=False):
@@ -55,11 +60,13 @@ class Home:
 
 
 class Application:
-    __slots__ = ("applicant", "bound", "home", "id", "key", "namespace", "pods", "refusal", "stamps")
+    __slots__ = ("applicant", "bound", "home", "key", "namespace", "pods", "refusal", "serial", "stamps")
 
     def __init__(self, key: str) -> None:
         self.key = key
-        self.namespace, _, self.id = key.partition("/")
+        self.namespace = shared(key.partition("/")[0])
+        # No two definitions, of this application or another, have the same.
+        self.serial = 0
         # UIDs, oldest first.
         self.pods: Heap[str] = Heap()
         self.stamps: Tally[Stamp] = Tally()
@@ -69,6 +76,10 @@ class Application:
         self.home: Home | None = None
         # Why none of its pods may start. Without a home there always is one.
         self.refusal: Refusal | None = NoConfig()
+
+    @property
+    def id(self) -> str:
+        return self.key.partition("/")[2]
 
 
 class _Ruling:
@@ -96,6 +107,7 @@ class Applications:
         self.stale: Backlog[str] = Backlog()
         self.groups = GroupCache(self.stale)
         self._configured = False
+        self._serials = count(1)
         self._rulings: dict[Applicant, _Ruling] = {}
         self._dependents: dict[str, dict[Applicant, None]] = {}
 
@@ -114,7 +126,7 @@ class Applications:
         if new is not None:
             app = self.by_key.get(new.app) or self._open(new.app)
             if not stays:
-                app.pods.set(pod.uid, (pod.age, pod.uid))
+                app.pods.set(pod.uid, (*pod.age, pod.uid))
             # The common case: the pod takes off or lands, and is the same in all else.
             elif old is not None and old.submission == new.submission and old.stamp in (None, new.stamp):
                 self._count(app, None if old.stamp else new.stamp, new.bound - old.bound, 1)
@@ -139,7 +151,7 @@ class Applications:
         elif app.namespace not in self._namespaces:
             refusal = NamespaceUnseen(app.namespace)
         changed = refusal != app.refusal or stamp != (app.home and app.home.stamp)
-        app.refusal = refusal
+        app.refusal, app.serial = refusal, next(self._serials)
         self._rehome(app, stamp)
         if app.home is not None:
             app.home.submitted = oldest.created
@@ -194,7 +206,10 @@ class Applications:
         group = stamp.group
         if not (group or self._needs_resolver(submission)):
             group = charged_group(partition, queue.path, submission.groups * (submission.user == stamp.user))
-        return replace(stamp, group=group, configured_queue=deepest_configured(partition, queue.path)), None
+        configured = deepest_configured(partition, queue.path)
+        if (group, configured) != (stamp.group, stamp.configured_queue):
+            stamp = replace(stamp, group=group, configured_queue=configured)
+        return stamp, None
 
     def _by_rules(self, app: Application, submission: Submission) -> tuple[Stamp | None, Refusal | None]:
         if not self._configured:
@@ -243,8 +258,10 @@ class Applications:
         if applicant is not None:
             (self._rulings.get(applicant) or self._make_ruling(applicant)).apps[app.key] = None
         if before is not None:
-            del self._rulings[before].apps[app.key]
-            if not self._rulings[before].apps:
+            ruling = self._rulings[before]
+            del ruling.apps[app.key]
+            # One that depends on the file alone stays right, and a user's next application will ask the same.
+            if not ruling.apps and (ruling.paths or len(self._rulings) > _KEPT_RULINGS):
                 self._forget_ruling(before)
 
     def _make_ruling(self, applicant: Applicant) -> _Ruling:

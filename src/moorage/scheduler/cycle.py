@@ -4,6 +4,7 @@ from moorage.model.commands import Bind, Create, Notify
 from moorage.model.effort import Effort
 from moorage.model.events import Outcome, Result
 from moorage.model.histogram import Stopwatch
+from moorage.scheduler.accounts import shared_keys
 from moorage.scheduler.binding import Binder
 from moorage.scheduler.books import Books, Changes
 from moorage.scheduler.chronicle import Chronicle
@@ -16,7 +17,6 @@ from moorage.scheduler.gangs.recording import Recording
 from moorage.scheduler.gangs.seating import Seating
 from moorage.scheduler.gangs.signals import Signals
 from moorage.scheduler.history import History
-from moorage.scheduler.ledger import shared_keys
 from moorage.scheduler.line import NODES, Batch, Line
 from moorage.scheduler.pods import PodFacts
 from moorage.scheduler.preemption.claims import Claims
@@ -295,8 +295,6 @@ class Cycle:
     def _rerank(self, changes: Changes) -> None:
         stats = self.stats
         began = stats.stopwatch()
-        if changes.apps:
-            self.history.redefine(changes.apps)
         for payer, freed in changes.payers.items():
             self._payer_changed(payer, freed)
             changes.apps[payer.app] = None

@@ -11,8 +11,8 @@ from collections.abc import Callable
 
 from moorage.model.containers import Backlog
 from moorage.model.effort import Effort
+from moorage.scheduler.accounts import app_key, shared_keys
 from moorage.scheduler.books import Books
-from moorage.scheduler.ledger import app_key, shared_keys
 from moorage.scheduler.limits import APPS, Limit, QuotaRefusal, limits_of
 from moorage.scheduler.line import Batch, Cohort, Line
 from moorage.scheduler.reservations.table import LOWEST, Reservations
@@ -142,7 +142,7 @@ class Demand:
                     over -= amount
             if excess:
                 return excess
-        over = len(account.planned_apps) - limit.quota.max_applications
+        over = len(account.running) + account.hopeful - limit.quota.max_applications
         if limit.quota.max_applications and over + at_most.get(APPS, 0) > 0:
             for key in account.last_wanted_first():
                 app = self._wanted[key].home.stamp.app

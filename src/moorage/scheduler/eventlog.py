@@ -4,8 +4,10 @@ An entry only refers to values that exist anyway. Whoever reads it does the form
 place, so a reader costs the log nothing however far behind it is.
 """
 
+from collections import deque
 from collections.abc import Callable
 from enum import Enum
+from itertools import islice
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -92,12 +94,17 @@ class Follower(NamedTuple):
 class EventLog:
     def __init__(self) -> None:
         self.followers: list[Follower] = []
-        self.next_id = 0
-        self._capacity = Settings().event_capacity
-        self._ring: list[Entry] = []
-        # The id of the entry that first had the ring's first place.
-        self._base = 0
+        self._ring: deque[Entry] = deque(maxlen=Settings().event_capacity)
+        self._next_id = 0
         self._announced = 0
+        # A pod makes five entries, so they are numbered in bulk, when someone looks.
+        self._new: list[Entry] = []
+        self.add = self._new.append
+
+    @property
+    def next_id(self) -> int:
+        self._take_new()
+        return self._next_id
 
     @property
     def lowest_id(self) -> int:
@@ -105,30 +112,30 @@ class EventLog:
 
     def resize(self, capacity: int) -> None:
         """Keep the newest entries that fit. With no room, nothing is recorded."""
-        if capacity != self._capacity:
-            self._ring = self.read(max(self.lowest_id, self.next_id - capacity), capacity)
-            self._capacity, self._base, self._announced = capacity, self.lowest_id, -1
-
-    def add(self, entry: Entry) -> None:
-        if len(self._ring) < self._capacity:
-            self._ring.append(entry)
-        elif self._capacity:
-            self._ring[(self.next_id - self._base) % self._capacity] = entry
-        else:
-            return
-        self.next_id += 1
+        if capacity != self._ring.maxlen:
+            self._take_new()
+            self._ring, self._announced = deque(self._ring, capacity), -1
 
     def read(self, start: int, count: int) -> list[Entry]:
         """Return up to `count` entries from the id `start` on, or none if that one is not kept."""
-        if not self.lowest_id <= start < self.next_id:
+        if not self.lowest_id <= start < self._next_id:
             return []
-        count, first = min(count, self.next_id - start), (start - self._base) % len(self._ring)
-        entries = self._ring[first : first + count]
-        return entries + self._ring[: count - len(entries)]
+        # Readers are mostly near the end, and turning the ring is quick either way.
+        ahead = self._next_id - start
+        self._ring.rotate(ahead)
+        entries = list(islice(self._ring, min(count, ahead)))
+        self._ring.rotate(-ahead)
+        return entries
 
     def announce(self) -> None:
-        """Wake the followers if there is news."""
+        """Wake the followers if there is news. Call it often, since it bounds the log."""
         if self._announced != self.next_id:
-            self._announced = self.next_id
+            self._announced = self._next_id
             for follower in self.followers:
                 follower.wake()
+
+    def _take_new(self) -> None:
+        if self._ring.maxlen:
+            self._ring += self._new
+            self._next_id += len(self._new)
+        self._new.clear()

@@ -12,8 +12,9 @@ from msgspec import Struct
 from moorage.model.commands import Notify, Ref
 from moorage.model.containers import Backlog
 from moorage.model.effort import Effort
+from moorage.scheduler.accounts import AccountKey
 from moorage.scheduler.books import Books
-from moorage.scheduler.ledger import Account, AccountKey, Ledger, NodeAccount, Usage
+from moorage.scheduler.ledger import Ledger
 
 _APPS_PER_STEP = 50
 _MAX_NAMED = 10
@@ -83,7 +84,7 @@ class HealthCheck:
                 self._post(key)
                 yield
         for name in dict.fromkeys((*books.nodes.facts, *ledger.nodes, *copy.nodes)):
-            same = _node_totals(ledger.node(name)) == _node_totals(copy.node(name))
+            same = ledger.node(name) == copy.node(name)
             if not (same and books.nodes.agrees(name)):
                 self._wrong_nodes.append(name)
             yield
@@ -109,7 +110,7 @@ class HealthCheck:
         self._copy.set(key, entered if charge == entered else charge)
 
     def _compare(self, account: AccountKey) -> None:
-        if _totals(self._books.ledger.account(account)) != _totals(self._copy.account(account)):
+        if self._books.ledger.account(account) != self._copy.account(account):
             self._wrong_accounts.append(" ".join(filter(None, account)))
 
     def _conclude(self, now: float) -> bool:
@@ -137,15 +138,3 @@ class HealthCheck:
         ):
             if count:
                 yield f"{count} {what} ({', '.join(names[:_MAX_NAMED])})"
-
-
-def _totals(account: Account) -> tuple[object, ...]:
-    return _usage(account), account.pending, account.wanted_at, account.running, account.planned_apps
-
-
-def _node_totals(node: NodeAccount) -> tuple[object, ...]:
-    return _usage(node), node.foreign, node.fixed, node.ports, node.marks, node.keys
-
-
-def _usage(usage: Usage) -> tuple[object, ...]:
-    return usage.used, usage.held, usage.promised, usage.leaving, usage.evicted, usage.stuck

@@ -1,14 +1,14 @@
 """What has happened to applications, for display only. No decision reads it, and a restart forgets it."""
 
 from collections import OrderedDict, deque
-from collections.abc import Iterable
 from math import ceil
 
 from moorage.model.containers import Backlog
+from moorage.scheduler.accounts import app_key
 from moorage.scheduler.books import Books
 from moorage.scheduler.eventlog import Entry, EventLog, What
 from moorage.scheduler.gangs.record import State
-from moorage.scheduler.ledger import Charge, Tenure, app_key
+from moorage.scheduler.ledger import Charge, Tenure
 from moorage.scheduler.pods import PodFacts
 from moorage.scheduler.refusals import Unplaceable
 from moorage.scheduler.resources import Amounts, adjust
@@ -38,8 +38,10 @@ class AppRecord:
         "most_used",
         "queue",
         "rejection",
+        "serial",
         "spent",
         "started",
+        "state",
         "states",
         "submitted",
         "user",
@@ -52,20 +54,19 @@ class AppRecord:
         self.submitted = 0
         self.started: float | None = None
         self.most_used: Amounts = {}
-        self.states = [(now, "New")]
+        self.state = "New"
+        self.states: tuple[tuple[float, str], ...] = ((now, self.state),)
+        # Of the definition that it describes.
+        self.serial = -1
         # The queue and the group that the event log has it in.
         self.links = "", ""
         # Resource-seconds of the pods that have ended, by whether they were preempted and by instance type.
         self.spent: dict[tuple[bool, str], Amounts] = {}
 
-    @property
-    def state(self) -> str:
-        return self.states[-1][1]
-
-    def states_at(self, now: float) -> list[tuple[float, str]]:
+    def states_at(self, now: float) -> tuple[tuple[float, str], ...]:
         """Completion follows from time alone, so it shows even before it has been recorded."""
         if self.state == "Completing" and now >= (end := self.states[-1][0] + COMPLETING_SECONDS):
-            return [*self.states, (end, "Completed")]
+            return *self.states, (end, "Completed")
         return self.states
 
 
@@ -78,15 +79,10 @@ class History:
         self.completing: OrderedDict[str, AppRecord] = OrderedDict()
         self.ended: deque[AppRecord] = deque(maxlen=_KEPT_APPLICATIONS)
         self._changed: Backlog[str] = Backlog()
-        self._redefined: set[str] = set()
 
     def touch(self, key: str) -> None:
-        """Call this when an application's totals have changed."""
+        """Call this when an application's totals or definition have changed."""
         self._changed.add(key)
-
-    def redefine(self, keys: Iterable[str]) -> None:
-        """Call this as well for those that were defined anew or closed."""
-        self._redefined.update(keys)
 
     def open(self, key: str, now: float) -> None:
         """Record a newly defined application at once, so that its events come before those of its pods."""
@@ -121,11 +117,10 @@ class History:
         if app is None:
             if record is not None:
                 self._close(self.live.pop(key), now)
-        elif record is None or key in self._redefined:
+        elif record is None or record.serial != app.serial:
             self._describe(key, now)
         elif app.home is not None:
             self._follow(record, now)
-        self._redefined.discard(key)
 
     def _complete(self, record: AppRecord, now: float) -> bool:
         """End a completing application if its time has come, and return whether it had."""
@@ -151,7 +146,7 @@ class History:
         )
         oldest = books.tasks[app.pods.first()].pod
         assert oldest.submission is not None
-        record.submitted, submission = oldest.created, oldest.submission
+        record.serial, record.submitted, submission = app.serial, oldest.created, oldest.submission
         record.groups = (
             submission.stated_groups or books.apps.groups.known(submission.user) or submission.groups
         )
@@ -205,7 +200,7 @@ class History:
             return
         if state == "Rejected" or (state == "Accepted" and record.state != "Failing"):
             self._stats.submissions[state.lower()] += 1
-        record.states = [*record.states[1 - _KEPT_STATES :], (now, state)]
+        record.state, record.states = state, (*record.states[1 - _KEPT_STATES :], (now, state))
         self._log.add(Entry(now, _ENTERED[state], record.key, message=record.rejection))
 
     def _link(self, record: AppRecord, links: tuple[str, str], now: float) -> None:

@@ -9,15 +9,14 @@ Invariants:
 
 from collections.abc import Iterator
 from enum import IntEnum
-from functools import lru_cache
-from operator import attrgetter
-from typing import Any, Literal, NamedTuple
+from typing import Any, cast
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from moorage.model.containers import Backlog, Tally, count_in_each
-from moorage.scheduler.marks import Mark, MarkBook, Marks
+from moorage.scheduler.accounts import NOTHING, Account, AccountKey, NodeAccount, Usage, app_key, shared_keys
+from moorage.scheduler.marks import MarkBook, Marks
 from moorage.scheduler.resources import Amounts, Resources, adjust, adjust_each
 from moorage.scheduler.shapes import Port
 from moorage.scheduler.stamps import Stamp, lineage
@@ -64,97 +63,30 @@ class Charge(Struct, frozen=True, gc=False):
     marks: Marks = ()
 
 
-class AccountKey(NamedTuple):
-    """A queue, or one user or group within a queue, or an application (which has no queue here)."""
+class _Path(Struct, gc=False):
+    """The accounts of one queue, user and group, which their applications share."""
 
-    kind: Literal["queue", "user", "group", "app"]
-    name: str
-    queue: str
-
-
-class Usage:
-    __slots__ = ("evicted", "held", "leaving", "promised", "stuck", "used")
-
-    def __init__(self) -> None:
-        self.used: Amounts = {}
-        # Parts of what is used. What is evicted is leaving too.
-        self.held: Amounts = {}
-        self.promised: Amounts = {}
-        self.leaving: Amounts = {}
-        self.evicted: Amounts = {}
-        self.stuck: Amounts = {}
-
-    def projected(self, resource: str) -> int:
-        """Return what will be used once the pods that are leaving have gone."""
-        return self.used.get(resource, 0) - self.leaving.get(resource, 0)
-
-    def present(self, resource: str) -> int:
-        """Return what is used now, which a promise is not."""
-        return self.used.get(resource, 0) - self.promised.get(resource, 0)
+    accounts: tuple[Account, ...]
+    # Parts of those accounts, listed once since every charge goes through them.
+    used: list[Amounts]
+    pending: list[Amounts]
+    running: list[Tally[str]]
+    tabs: int = 0
 
 
-class Account(Usage):
-    __slots__ = ("payers", "pending", "planned_apps", "running", "wanted_at")
+class _Tab(Struct, gc=False):
+    """One payer's accounts, and how many charges it has: in all, that take room, and that want some."""
 
-    def __init__(self) -> None:
-        super().__init__()
-        # Kept for queues and applications only. It includes what is wanted.
-        self.pending: Amounts = {}
-        # By priority: the total of the wanted charges, and their keys, oldest first.
-        self.wanted_at: dict[int, tuple[Amounts, dict[str, None]]] = {}
-        # The applications that take room, and those together with the ones that want some.
-        self.running: Tally[str] = Tally()
-        self.planned_apps: Tally[str] = Tally()
-        self.payers = 0
-
-    def wanted(self, least_priority: int | None = None) -> Amounts:
-        total: Amounts = {}
-        for priority, (amounts, _) in self.wanted_at.items():
-            if least_priority is None or priority >= least_priority:
-                adjust(total, amounts.items(), 1)
-        return total
-
-    def planned(self) -> Amounts:
-        """Return what would be used if every wanted pod had a node."""
-        total = self.wanted()
-        adjust(total, self.used.items(), 1)
-        return total
-
-    def last_wanted_first(self) -> Iterator[str]:
-        """Yield the keys of the wanted charges, lowest priority first and then newest."""
-        for priority in sorted(self.wanted_at):
-            yield from reversed(self.wanted_at[priority][1])
+    own: Account
+    path: _Path
+    charges: int = 0
+    placed: int = 0
+    wanted: int = 0
 
 
-class NodeAccount(Usage):
-    __slots__ = ("fixed", "foreign", "keys", "marks", "ports")
-
-    def __init__(self) -> None:
-        super().__init__()
-        # Further parts of what is used.
-        self.foreign: Amounts = {}
-        self.fixed: Amounts = {}
-        self.ports: Tally[Port] = Tally()
-        self.marks: Tally[Mark] = Tally()
-        self.keys: dict[str, None] = {}
-
-
-class _Tab:
-    """The accounts that one payer's charges go to."""
-
-    __slots__ = ("accounts", "charges", "pending", "placed", "planned", "used")
-
-    def __init__(self, accounts: tuple[Account, ...], with_pending: int) -> None:
-        self.accounts = accounts
-        self.used = [account.used for account in accounts]
-        self.pending = [account.pending for account in accounts[:with_pending]]
-        self.charges = 0
-        self.placed = 0
-        self.planned = 0
-
-
-_running, _planned_apps = attrgetter("running"), attrgetter("planned_apps")
 _FREED_PER_STEP = 10
+# Looking up an enum's member takes as long as a call.
+_WAITING, _WANTED = Stage.WAITING, Stage.WANTED
 _UNMOVABLE = Tenure.FIXED, Tenure.STUCK
 _NO_ACCOUNT = Account()
 _NO_NODE = NodeAccount()
@@ -167,19 +99,6 @@ _TENURE_PARTS = {
 }
 
 
-def app_key(app: str) -> AccountKey:
-    return AccountKey("app", app, "")
-
-
-@lru_cache(maxsize=16384)
-def shared_keys(queue: str, user: str, group: str) -> tuple[AccountKey, ...]:
-    """Return the accounts that a payer shares with others, the queues first."""
-    holders: list[tuple[Literal["queue", "user", "group"], str]] = [("queue", ""), ("user", user)]
-    if group:
-        holders.append(("group", group))
-    return tuple(AccountKey(kind, name, path) for kind, name in holders for path in lineage(queue))
-
-
 class Ledger:
     def __init__(self) -> None:
         self.charges: dict[str, Charge] = {}
@@ -189,6 +108,7 @@ class Ledger:
         # What is set aside and has no node.
         self.nodeless: Amounts = {}
         self._tabs: dict[Stamp, _Tab] = {}
+        self._paths: dict[tuple[str, str, str], _Path] = {}
         self._changed_nodes: dict[str, bool] = {}
         self._changed_payers: dict[Stamp, bool] = {}
         # While a health check is under way, the keys that have changed under it.
@@ -202,7 +122,7 @@ class Ledger:
 
     def takes_room(self, payer: Stamp, *, planned: bool) -> bool:
         tab = self._tabs.get(payer)
-        return tab is not None and bool(tab.planned if planned else tab.placed)
+        return tab is not None and bool(tab.placed or (planned and tab.wanted))
 
     def set(self, key: str, charge: Charge | None) -> None:
         """Take out the charge that `key` had, and put this one in."""
@@ -217,26 +137,28 @@ class Ledger:
             self.charges[key] = charge
             if old is not None and _same_room(old, charge):
                 return
-        moves = old is None or charge is None or old.payer != charge.payer
-        if charge is not None and moves:
-            self._open(charge.payer)
+        before, after = old.payer if old else None, charge.payer if charge else None
+        moves = before is not after and before != after
+        if moves and after is not None:
+            self._open(after)
         if old is not None:
             self._apply(key, old, -1)
         if charge is not None:
             self._apply(key, charge, 1)
-        if old is not None and moves:
-            self._close(old.payer)
+        if moves and before is not None:
+            self._close(before)
 
     def adopt(self, other: "Ledger") -> None:
         """Replace everything with the contents of another ledger, and report all of it as changed."""
         self._changed_nodes.update(dict.fromkeys((*self.nodes, *other.nodes), True))
         self._changed_payers.update(dict.fromkeys((*self._tabs, *other._tabs), True))
         self.charges, self.accounts, self.nodes = other.charges, other.accounts, other.nodes
-        self.nodeless, self._tabs, self.marks = other.nodeless, other._tabs, other.marks
+        self.nodeless, self.marks = other.nodeless, other.marks
+        self._tabs, self._paths = other._tabs, other._paths
 
     def dismantle(self) -> Iterator[None]:
         """Throw everything away in slices, since freeing a large ledger at once is a long pause."""
-        tables: tuple[dict[Any, Any], ...] = self.charges, self._tabs, self.accounts, self.nodes
+        tables: tuple[dict[Any, Any], ...] = self.charges, self._tabs, self._paths, self.accounts, self.nodes
         for table in (self._changed_payers, *tables):
             while table:
                 for _ in range(min(len(table), _FREED_PER_STEP)):
@@ -253,46 +175,39 @@ class Ledger:
         return changes
 
     def _apply(self, key: str, charge: Charge, sign: int) -> None:
-        payer, resources, waits = charge.payer, charge.resources, charge.stage is Stage.WAITING
-        freed = sign < 0 and not waits
+        payer, resources, stage = charge.payer, charge.resources, charge.stage
+        freed = sign < 0 and stage is not _WAITING
+        parts = _STAGE_PARTS.get(stage) or _TENURE_PARTS.get(charge.tenure, ())
         if charge.node:
-            self._apply_to_node(key, charge, sign)
+            self._apply_to_node(key, charge, parts, sign)
             self._changed_nodes[charge.node] = freed or self._changed_nodes.get(charge.node, False)
         if payer is None:
             return
         self._changed_payers[payer] = freed or self._changed_payers.get(payer, False)
-        tab, edge = self._tabs[payer], 1 if sign > 0 else 0
-        if waits or charge.stage is Stage.WANTED:
+        tab = self._tabs[payer]
+        if stage <= _WANTED:
             if charge.pending:
-                adjust_each(tab.pending, resources, sign)
-            if waits:
-                return
-            for account in tab.accounts:
-                total, keys = account.wanted_at.setdefault(charge.priority, ({}, {}))
-                adjust(total, resources, sign)
-                _list(keys, key, sign)
-                if not keys:
-                    del account.wanted_at[charge.priority]
-        else:
-            adjust_each(tab.used, resources, sign)
-            for part in _parts(charge):
-                adjust_each([getattr(account, part) for account in tab.accounts], resources, sign)
-            if not charge.node:
-                adjust(self.nodeless, resources, sign)
-            tab.placed += sign
-            if tab.placed == edge:
-                count_in_each(map(_running, tab.accounts), payer.app, sign)
-        tab.planned += sign
-        if tab.planned == edge:
-            count_in_each(map(_planned_apps, tab.accounts), payer.app, sign)
+                adjust_each((tab.own.pending, *tab.path.pending), resources, sign)
+            if stage is _WANTED:
+                _want(tab, payer.app, key, charge, sign)
+            return
+        adjust_each((tab.own.used, *tab.path.used), resources, sign)
+        for part in parts:
+            for account in (tab.own, *tab.path.accounts):
+                _adjust_part(account, part, resources, sign)
+        if not charge.node:
+            adjust(self.nodeless, resources, sign)
+        tab.placed += sign
+        if tab.placed == (sign > 0):
+            _run(tab, payer.app, sign)
 
-    def _apply_to_node(self, key: str, charge: Charge, sign: int) -> None:
+    def _apply_to_node(self, key: str, charge: Charge, parts: tuple[str, ...], sign: int) -> None:
         node = self.nodes.get(charge.node)
         if node is None:
             node = self.nodes[charge.node] = NodeAccount()
         adjust(node.used, charge.resources, sign)
-        for part in _parts(charge):
-            adjust(getattr(node, part), charge.resources, sign)
+        for part in parts:
+            _adjust_part(node, part, charge.resources, sign)
         if charge.payer is None:
             adjust(node.foreign, charge.resources, sign)
         if charge.tenure in _UNMOVABLE:
@@ -307,47 +222,88 @@ class Ledger:
         if not node.keys:
             del self.nodes[charge.node]
 
-    def _open(self, payer: Stamp | None) -> None:
-        if payer is None:
-            return
+    def _open(self, payer: Stamp) -> None:
         tab = self._tabs.get(payer)
         if tab is None:
-            accounts = []
-            for key in _keys(payer):
-                account = self.accounts.get(key)
-                if account is None:
-                    account = self.accounts[key] = Account()
-                account.payers += 1
-                accounts.append(account)
-            tab = self._tabs[payer] = _Tab(tuple(accounts), 1 + len(lineage(payer.queue)))
+            name = payer.queue, payer.user, payer.group
+            path = self._paths.get(name) or self._open_path(name)
+            path.tabs += 1
+            tab = self._tabs[payer] = _Tab(self._open_account(app_key(payer.app)), path)
         tab.charges += 1
 
-    def _close(self, payer: Stamp | None) -> None:
-        if payer is None:
-            return
+    def _open_path(self, name: tuple[str, str, str]) -> _Path:
+        accounts = tuple(map(self._open_account, shared_keys(*name)))
+        path = self._paths[name] = _Path(accounts, [], [], [])
+        for account in accounts:
+            if not isinstance(account.running, Tally):
+                account.running = Tally()
+            path.used.append(account.used)
+            path.running.append(account.running)
+        path.pending += (account.pending for account in accounts[: len(lineage(name[0]))])
+        return path
+
+    def _open_account(self, key: AccountKey) -> Account:
+        account = self.accounts.get(key)
+        if account is None:
+            account = self.accounts[key] = Account()
+        account.holders += 1
+        return account
+
+    def _close(self, payer: Stamp) -> None:
         tab = self._tabs[payer]
         tab.charges -= 1
         if tab.charges:
             return
         del self._tabs[payer]
-        for key, account in zip(_keys(payer), tab.accounts, strict=True):
-            account.payers -= 1
-            if not account.payers:
-                del self.accounts[key]
+        self._close_account(app_key(payer.app))
+        tab.path.tabs -= 1
+        if not tab.path.tabs:
+            name = payer.queue, payer.user, payer.group
+            del self._paths[name]
+            for key in shared_keys(*name):
+                self._close_account(key)
+
+    def _close_account(self, key: AccountKey) -> None:
+        account = self.accounts[key]
+        account.holders -= 1
+        if not account.holders:
+            del self.accounts[key]
 
 
-def _keys(payer: Stamp) -> tuple[AccountKey, ...]:
-    return app_key(payer.app), *shared_keys(payer.queue, payer.user, payer.group)
+def _run(tab: _Tab, app: str, sign: int) -> None:
+    """Count in a payer that has begun to take room, or count out one that has ceased to."""
+    count_in_each(tab.path.running, app, sign)
+    for account in tab.path.accounts if tab.own.wanted_at else ():
+        if app in account.wanting and account.running.get(app, 0) == (sign > 0):
+            account.hopeful -= sign
+
+
+def _want(tab: _Tab, app: str, key: str, charge: Charge, sign: int) -> None:
+    for account in (tab.own, *tab.path.accounts):
+        wanted_at = cast(dict[int, tuple[Amounts, dict[str, None]]], account.wanted_at or {})
+        total, keys = wanted_at.setdefault(charge.priority, ({}, {}))
+        adjust(total, charge.resources, sign)
+        _list(keys, key, sign)
+        if not keys:
+            del wanted_at[charge.priority]
+        account.wanted_at = wanted_at or NOTHING
+    tab.wanted += sign
+    for account in tab.path.accounts if tab.wanted == (sign > 0) else ():
+        wanting = cast(Tally[str], account.wanting or Tally())
+        if wanting.count(app, sign) and app not in account.running:
+            account.hopeful += sign
+        account.wanting = wanting or NOTHING
+
+
+def _adjust_part(usage: Usage, part: str, resources: Resources, sign: int) -> None:
+    total = getattr(usage, part) or {}
+    adjust(total, resources, sign)
+    setattr(usage, part, total or NOTHING)
 
 
 def _same_room(one: Charge, other: Charge) -> bool:
     """No total tells a bind in flight from one that has landed."""
     return one.stage in _TAKEN and other.stage in _TAKEN and replace(one, stage=other.stage) == other
-
-
-def _parts(charge: Charge) -> tuple[str, ...]:
-    """Name the parts of a Usage that a charge is in."""
-    return _STAGE_PARTS.get(charge.stage) or _TENURE_PARTS.get(charge.tenure, ())
 
 
 def _list(keys: dict[str, None], key: str, sign: int) -> None:

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from moorage.scheduler.accounts import AccountKey
 from moorage.scheduler.config.schema import WILDCARD, Quota
-from moorage.scheduler.ledger import AccountKey, Ledger
+from moorage.scheduler.ledger import Ledger
 from moorage.scheduler.queues import Queue, QueueTree
 from moorage.scheduler.refusals import OverLimit, TooManyApplications
 from moorage.scheduler.resources import Amounts, Resources
@@ -83,10 +84,10 @@ def too_many_apps(
     if not most:
         return None
     account = ledger.account(limit.account)
-    counted, running = account.planned_apps if planned else account.running, len(account.running)
-    if app in counted or len(counted) + reserved.get(APPS, 0) < most:
+    counts = len(account.running), account.hopeful if planned else 0, reserved.get(APPS, 0)
+    if app in account.running or (planned and app in account.wanting) or sum(counts) < most:
         return None
-    return TooManyApplications(limit.account, most, running, len(counted) - running, reserved.get(APPS, 0))
+    return TooManyApplications(limit.account, most, *counts)
 
 
 def crowded_out(ledger: Ledger, limit: Limit, app: str) -> bool:

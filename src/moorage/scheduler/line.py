@@ -19,10 +19,10 @@ from msgspec import Struct
 
 from moorage.model.containers import Backlog, Heap
 from moorage.model.effort import Effort
+from moorage.scheduler.accounts import AccountKey, app_key
 from moorage.scheduler.applications import Home
 from moorage.scheduler.books import Books
 from moorage.scheduler.config.schema import Quota
-from moorage.scheduler.ledger import AccountKey, app_key
 from moorage.scheduler.limits import Limit, QuotaRefusal, limits_of, over_limit, quota_of, too_many_apps
 from moorage.scheduler.ordering import Rank, app_rank, queue_rank
 from moorage.scheduler.queues import Queue
@@ -401,7 +401,7 @@ class Line:
         if ledger.takes_room(stamp, planned=self._planned):
             return True
         account = ledger.account(lane.account)
-        return stamp.app if (account.planned_apps if self._planned else account.running) else False
+        return stamp.app if account.used or (self._planned and account.wanted_at) else False
 
     def _join_cohort(self, batch: Batch, lane: _Lane) -> None:
         cohort, home = batch.cohort, lane.home

@@ -178,17 +178,20 @@ class NodeTable:
             return
         self.version += 1
         account = self._ledger.node(name)
-        capacities, leaving = self.facts[name].capacity, account.leaving
+        capacities = self.facts[name].capacity
         if account.fixed != self._fixed_by_row.get(row):
             self._set_ceiling(row, capacities, account.fixed)
+        free, soon, used, weights = self.free, self.soon, account.used.get, self._weights
         filled = weight_sum = 0.0
         for resource, capacity in capacities.items():
-            used = account.used.get(resource, 0)
-            free = self.free[resource][row] = capacity - used if used < capacity else 0
-            self.soon[resource][row] = max(0, capacity - used + leaving.get(resource, 0)) if leaving else free
-            if weight := self._weights.get(resource):
-                filled += weight * used / capacity
-                weight_sum += weight
+            left = capacity - used(resource, 0)
+            free[resource][row] = soon[resource][row] = left if left > 0 else 0
+            if resource in weights:
+                filled += weights[resource] * (capacity - left) / capacity
+                weight_sum += weights[resource]
+        for resource, amount in account.leaving.items() if account.leaving else ():
+            if resource in capacities:
+                soon[resource][row] = max(0, capacities[resource] - used(resource, 0) + amount)
         usage = filled / weight_sum if filled < weight_sum else float(weight_sum > 0)
         step = round((1.0 - usage if self.packs else usage) * _USAGE_STEPS)
         self.order[row] = step << _NAME_BITS | self._name_rank.item(row)

@@ -67,7 +67,7 @@ def charged_group(partition: Partition, queue: str, groups: tuple[str, ...]) -> 
 
 
 def deepest_configured(partition: Partition, queue: str) -> str:
-    return next(path for path in lineage(queue) if path in partition.queues)
+    return next(filter(partition.queues.__contains__, lineage(queue)))
 
 
 def _first_match(partition: Partition, applicant: Applicant, state_of: StateOf) -> str:

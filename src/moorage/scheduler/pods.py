@@ -16,6 +16,7 @@ from moorage.model.identity import (
 )
 from moorage.model.kinds import POD
 from moorage.model.objects import Condition, Pod
+from moorage.model.sharing import shared
 from moorage.scheduler.gangs.facts import GangFacts, StandIn, read_gang, read_stand_in
 from moorage.scheduler.shapes import Shape, Shapes
 from moorage.scheduler.stamps import Stamp, read_stamp
@@ -108,14 +109,14 @@ def read_pod(
         return None
     common = (
         meta.uid,
-        _shared(meta.namespace),
+        shared(meta.namespace),
         meta.name,
         meta.resource_version,
         _seconds(meta.creation_timestamp),
-        _shared(spec.node_name),
+        shared(spec.node_name),
         shapes.of(pod),
         spec.priority,
-        _shared(meta.owner_references[0].kind) if meta.owner_references else "",
+        shared(meta.owner_references[0].kind) if meta.owner_references else "",
         read_wishes(spec, meta.namespace, meta.labels),
         tuple(map(_shared_label, meta.labels.items())),
         _seconds(meta.deletion_timestamp),
@@ -126,13 +127,13 @@ def read_pod(
         scheduled = pod.condition("PodScheduled")
         bound_at = _seconds(scheduled.last_transition_time) if scheduled and bound else 0
         return PodFacts(*common, stand_in, bound_at=bound_at, condition=_why_waiting(pod))
-    submission, app_id = read_submission(meta), _shared(stated_app_id(meta))
+    submission, app_id = read_submission(meta), shared(stated_app_id(meta))
     own = (
         None,
         submission,
         app_id,
         read_gang(meta),
-        _shared(spec.priority_class_name),
+        shared(spec.priority_class_name),
         read_permission(meta.annotations),
     )
     if bound:
@@ -191,10 +192,5 @@ def _seconds(time: datetime | None) -> int:
 
 
 @lru_cache(maxsize=32768)
-def _shared(text: str) -> str:
-    return text
-
-
-@lru_cache(maxsize=32768)
 def _shared_label(label: tuple[str, str]) -> tuple[str, str]:
-    return _shared(label[0]), label[1]
+    return shared(label[0]), label[1]

@@ -7,9 +7,9 @@ configuration and the stamps alone. Applications that only wait have no say, so 
 from collections.abc import Iterable, Iterator
 
 from moorage.model.containers import Tally
+from moorage.scheduler.accounts import AccountKey
 from moorage.scheduler.config.namespaces import NamespaceConfig
 from moorage.scheduler.config.schema import RECOVERY_QUEUE, ROOT, Partition, QueueConfig, Quota, Template
-from moorage.scheduler.ledger import AccountKey
 from moorage.scheduler.placement import QueueState, deepest_configured
 from moorage.scheduler.resources import Amounts
 from moorage.scheduler.stamps import Stamp, lineage

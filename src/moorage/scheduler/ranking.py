@@ -49,6 +49,8 @@ class Ranks(Generic[L]):
 
 
 class Tree(Generic[L]):
+    """A member with no sibling goes first whatever its rank, so it is not ranked until it has one."""
+
     __slots__ = ("_heaps", "_ranks", "_root", "stale")
 
     def __init__(self, root: Queue, ranks: Ranks[L]) -> None:
@@ -66,12 +68,12 @@ class Tree(Generic[L]):
     def add(self, leaf: L) -> None:
         member: L | Queue = leaf
         while (queue := member.parent) is not None:
-            known = queue in self._heaps
-            if not known:
-                self._heaps[queue] = Heap()
-            self._heaps[queue].set(member, self._ranks.lend(member, self))
-            if known:
+            if heap := self._heaps.get(queue):
+                for each in (*heap, member) if len(heap) == 1 else (member,):
+                    heap.set(each, self._ranks.lend(each, self))
                 return
+            self._heaps[queue] = heap = Heap()
+            heap.set(member, ())
             member = queue
 
     def remove(self, leaf: L) -> None:
@@ -90,7 +92,8 @@ class Tree(Generic[L]):
         while stale:
             member, _ = stale.popitem()
             assert member.parent is not None
-            heaps[member.parent].set(member, self._ranks.lend(member, self))
+            if len(heap := heaps[member.parent]) > 1:
+                heap.set(member, self._ranks.lend(member, self))
         member = heaps[self._root].first()
         while isinstance(member, Queue):
             member = heaps[member].first()

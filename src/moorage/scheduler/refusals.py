@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from moorage.model.quantity import describe, format_amount
 from moorage.model.words import counted
-from moorage.scheduler.ledger import AccountKey
+from moorage.scheduler.accounts import AccountKey
 
 # Autoscalers buy nodes for pods that carry this reason.
 UNSCHEDULABLE = "Unschedulable"

@@ -7,9 +7,12 @@ Amounts = dict[str, int]
 # What one pod takes, sorted by name.
 Resources = tuple[tuple[str, int], ...]
 
+# A dict finds the very same string sooner than an equal one.
+_COMMON = {"cpu": "vcore", "memory": "memory", "pods": "pods"}
+
 
 def in_queue_terms(amounts: Amounts) -> Amounts:
-    return {"vcore" if name == "cpu" else name: amount for name, amount in amounts.items()}
+    return {_COMMON.get(name, name): amount for name, amount in amounts.items()}
 
 
 def frozen(amounts: Amounts) -> Resources:
@@ -24,19 +27,18 @@ def adjust(total: Amounts, resources: Iterable[tuple[str, int]], times: int) -> 
             total.pop(name, None)
 
 
-def adjust_each(totals: Sequence[Amounts], resources: Resources, times: int) -> None:
-    """Like `adjust`, for the ten or so totals that one charge is part of. None may go below zero."""
+def adjust_each(totals: Sequence[Amounts], resources: Resources, sign: int) -> None:
+    """Add to or take from the ten or so totals that one charge is part of. None may go below zero."""
     for name, amount in resources:
-        change = times * amount
-        if change > 0:
+        if amount and sign > 0:
             for total in totals:
                 try:
-                    total[name] += change
+                    total[name] += amount
                 except KeyError:
-                    total[name] = change
-        elif change:
+                    total[name] = amount
+        elif amount:
             for total in totals:
-                if left := total[name] + change:
+                if left := total[name] - amount:
                     total[name] = left
                 else:
                     del total[name]

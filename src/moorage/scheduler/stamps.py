@@ -7,6 +7,7 @@ from functools import lru_cache
 
 from msgspec import Struct
 
+from moorage.model.sharing import shared
 from moorage.scheduler.config.names import MAX_DEPTH, name_problem
 from moorage.scheduler.config.schema import ROOT
 
@@ -63,7 +64,13 @@ def read_stamp(namespace: str, annotations: dict[str, str], app_id: str, user: s
 @lru_cache(maxsize=16384)
 def _shared_stamp(queue: str, app: str, user: str, group: str, configured_queue: str) -> Stamp | None:
     queue = queue.lower()
-    names = queue.split(".")
-    if names[0] != ROOT or len(names) > MAX_DEPTH or any(map(name_problem, names)):
+    if not _is_possible(queue):
         return None
-    return Stamp(queue, app, user, group, configured_queue if configured_queue in lineage(queue) else queue)
+    configured = configured_queue if configured_queue in lineage(queue) else queue
+    return Stamp(shared(queue), app, shared(user), shared(group), shared(configured))
+
+
+@lru_cache(maxsize=4096)
+def _is_possible(queue: str) -> bool:
+    names = queue.split(".")
+    return names[0] == ROOT and len(names) <= MAX_DEPTH and not any(map(name_problem, names))

@@ -43,10 +43,12 @@ class Upkeep:
         if task is not None and not task.flight and self._may_need_a_write(task):
             (self.urgent if self._is_urgent(task) else self.due).add(uid)
             return
-        self.urgent.discard(uid)
-        self.due.discard(uid)
-        self._later.discard(uid)
-        self._failures.pop(uid, None)
+        if uid in self.due:
+            del self.due[uid]
+        if self.urgent or self._later or self._failures:
+            self.urgent.discard(uid)
+            self._later.discard(uid)
+            self._failures.pop(uid, None)
 
     def expire(self, now: float) -> None:
         for uid in self._later.pop_until(now):

@@ -3,10 +3,11 @@
 from collections import Counter
 
 from moorage.model.commands import Json
+from moorage.scheduler.accounts import Usage
 from moorage.scheduler.books import Books
 from moorage.scheduler.gangs.gang import Gang
 from moorage.scheduler.gangs.record import slots_of
-from moorage.scheduler.ledger import Stage, Usage
+from moorage.scheduler.ledger import Stage
 from moorage.scheduler.reservations.table import Reservation
 from moorage.scheduler.resources import Amounts, adjust
 

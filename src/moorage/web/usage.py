@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from typing import Literal
 
 from moorage.model.commands import Json
+from moorage.scheduler.accounts import AccountKey
 from moorage.scheduler.books import Books
 from moorage.scheduler.config.schema import ROOT, Quota
-from moorage.scheduler.ledger import AccountKey
 from moorage.scheduler.limits import quota_of
 from moorage.web.asides import set_aside
 from moorage.web.views import some

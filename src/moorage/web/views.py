@@ -8,10 +8,11 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from moorage.model.commands import Json
+from moorage.scheduler.accounts import app_key
 from moorage.scheduler.config.schema import Template
 from moorage.scheduler.controller import Scheduler
 from moorage.scheduler.history import AppRecord
-from moorage.scheduler.ledger import Charge, Stage, Tenure, app_key
+from moorage.scheduler.ledger import Charge, Stage, Tenure
 from moorage.scheduler.queues import INT32_MIN, Queue
 from moorage.scheduler.refusals import UNSCHEDULABLE, NoNode, NoNodesForGang, OverLimit, Refusal
 from moorage.scheduler.resources import Amounts, adjust

@@ -1,6 +1,7 @@
 """Reads the queue tree, and reports what is wrong with any one field."""
 
 import re
+from sys import intern
 
 from moorage.model.quantity import QuantityError, parse_quantity
 from moorage.scheduler.config.drafts import Bounds, LimitDraft, QueueDraft, Resources
@@ -108,7 +109,7 @@ def _read_resources(fields: Fields) -> Resources:
         text = _BLANKS_BEFORE_SUFFIX.sub("", node.text.strip())
         in_cores = resource in ("vcore", "cpu")
         try:
-            amounts[resource] = parse_quantity(text, 1000 if in_cores else 1)
+            amounts[intern(resource)] = parse_quantity(text, 1000 if in_cores else 1)
         except QuantityError as error:
             fix = "write a number from 0 up, with no suffix or one of m k M G T P E Ki Mi Gi Ti Pi Ei"
             fields.error(resource, f"{shown(resource)}: {error if text else 'the value is missing'}", fix)

@@ -8,8 +8,8 @@ from moorage.model.commands import Json
 from moorage.model.explanations import Finding, Topic
 from moorage.model.quantity import describe
 from moorage.model.words import clause, counted, listed
+from moorage.scheduler.accounts import AccountKey, app_key
 from moorage.scheduler.books import Books
-from moorage.scheduler.ledger import AccountKey, app_key
 from moorage.scheduler.limits import QuotaRefusal
 from moorage.scheduler.refusals import OverLimit, holder
 

@@ -3,8 +3,8 @@
 from moorage.model.advice import NAMED
 from moorage.model.explanations import Finding, Topic
 from moorage.model.words import counted, listed
+from moorage.scheduler.accounts import app_key
 from moorage.scheduler.books import Books
-from moorage.scheduler.ledger import app_key
 from moorage.scheduler.line import Line
 from moorage.scheduler.ordering import Rank, app_rank, queue_rank
 from moorage.scheduler.queues import Queue

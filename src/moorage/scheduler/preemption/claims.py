@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterator
 
 from moorage.model.containers import Backlog
 from moorage.model.effort import Effort
+from moorage.scheduler.accounts import AccountKey, shared_keys
 from moorage.scheduler.books import Books, Changes
 from moorage.scheduler.fit.finder import NodeFinder
-from moorage.scheduler.ledger import AccountKey, Stage, shared_keys
+from moorage.scheduler.ledger import Stage
 from moorage.scheduler.preemption.trial import Trial
 from moorage.scheduler.reservations.table import Reservations
 from moorage.scheduler.sweep import Sweep

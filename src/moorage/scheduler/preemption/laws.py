@@ -9,8 +9,8 @@ from collections.abc import Callable, Container, Iterable
 from math import inf
 from typing import NamedTuple
 
+from moorage.scheduler.accounts import AccountKey
 from moorage.scheduler.books import Books
-from moorage.scheduler.ledger import AccountKey
 from moorage.scheduler.limits import Limit
 from moorage.scheduler.preemption.costs import Victim
 from moorage.scheduler.preemption.trial import Trial

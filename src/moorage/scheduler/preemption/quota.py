@@ -6,8 +6,8 @@ from heapq import heapify, heappop, heappush
 from typing import Any
 
 from moorage.model.quantity import describe
+from moorage.scheduler.accounts import AccountKey
 from moorage.scheduler.books import Books
-from moorage.scheduler.ledger import AccountKey
 from moorage.scheduler.preemption.costs import Costs, Victim
 from moorage.scheduler.preemption.evictions import Evictions, Ruling
 from moorage.scheduler.preemption.laws import keeps_guarantees

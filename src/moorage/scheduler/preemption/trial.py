@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Hashable, Sequence
 from functools import lru_cache
 
+from moorage.scheduler.accounts import AccountKey, Usage, shared_keys
 from moorage.scheduler.books import Books
-from moorage.scheduler.ledger import AccountKey, Stage, Tenure, Usage, shared_keys
+from moorage.scheduler.ledger import Stage, Tenure
 from moorage.scheduler.limits import APPS, Limit, crowded_out, limits_of
 from moorage.scheduler.marks import Marks
 from moorage.scheduler.preemption.costs import Victim

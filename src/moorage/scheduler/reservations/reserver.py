@@ -11,13 +11,13 @@ from math import inf
 from typing import NamedTuple
 
 from moorage.model.containers import Backlog
+from moorage.scheduler.accounts import shared_keys
 from moorage.scheduler.applications import Home
 from moorage.scheduler.books import Books
 from moorage.scheduler.fit import room
 from moorage.scheduler.fit.finder import NodeFinder
 from moorage.scheduler.gangs.gang import Gang
 from moorage.scheduler.gangs.record import State
-from moorage.scheduler.ledger import shared_keys
 from moorage.scheduler.limits import Limit, beyond_reach, limits_of, refusal_of
 from moorage.scheduler.line import Batch, Blocker, Line
 from moorage.scheduler.reservations.planning import Planner
@@ -96,6 +96,8 @@ class Reserver:
 
     def follow(self, key: str, waiter: Waiter | None, gang: Gang | None) -> None:
         """Take a change in a waiter. For a started gang, the waiter is its holds that have no node."""
+        if gang is None and key not in self._cases and key not in self.pressing:
+            return
         reservation = self._table.by_key.get(key)
         if waiter is None or (reservation and reservation.waiter.home.stamp != waiter.home.stamp):
             if reservation:

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from moorage.scheduler.accounts import AccountKey
 from moorage.scheduler.books import Books
 from moorage.scheduler.fit import room
-from moorage.scheduler.ledger import AccountKey
 from moorage.scheduler.limits import APPS
 from moorage.scheduler.nodes import Room
 from moorage.scheduler.queues import Queue

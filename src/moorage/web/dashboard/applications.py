@@ -3,12 +3,12 @@
 from collections.abc import Callable
 
 from moorage.model.commands import Json
+from moorage.scheduler.accounts import Account, app_key
 from moorage.scheduler.applications import Application
 from moorage.scheduler.cycle import Cycle
 from moorage.scheduler.explain.explainer import Explainer
 from moorage.scheduler.gangs.gang import Gang
 from moorage.scheduler.history import AppRecord
-from moorage.scheduler.ledger import Account, app_key
 from moorage.web.asides import set_aside
 from moorage.web.dashboard.lists import Query, by_resource, choice, is_within, required, those
 from moorage.web.paging import page

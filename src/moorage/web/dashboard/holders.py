@@ -3,9 +3,9 @@
 from collections import defaultdict
 
 from moorage.model.commands import Json
+from moorage.scheduler.accounts import Account, AccountKey
 from moorage.scheduler.books import Books
 from moorage.scheduler.config.schema import ROOT
-from moorage.scheduler.ledger import Account, AccountKey
 from moorage.scheduler.limits import quota_of
 from moorage.web.dashboard.lists import Query, by_resource
 from moorage.web.paging import page

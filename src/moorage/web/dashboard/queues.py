@@ -1,8 +1,8 @@
 """The queue tree, as rows in the order of a walk from the root."""
 
 from moorage.model.commands import Json
+from moorage.scheduler.accounts import Account
 from moorage.scheduler.books import Books
-from moorage.scheduler.ledger import Account
 from moorage.scheduler.queues import Queue
 from moorage.scheduler.resources import Amounts
 from moorage.web.asides import set_aside
