@@ -41,6 +41,19 @@ def test_a_driver_that_an_earlier_release_started_keeps_its_holds():
     assert cluster.restart().holds() == ["", "n2", "n2"]
 
 
+def test_a_member_that_is_relabelled_brings_no_used_slot_to_its_new_application():
+    cluster = Cluster(queue("a"), nodes=[4])
+    cluster.process.kill()
+    cluster.driver("etl", 4)
+    stored = changed(pod=cluster.get("etl-driver")["metadata"]["uid"], app="default/former")
+    cluster.patch("etl-driver", {"metadata": {"annotations": {RECORD: stored}}})
+
+    assert (cluster.restart().running(), cluster.holds()) == ({}, [])
+    cluster.node("n2", cpu=1)
+    assert (cluster.run(2).running(), len(cluster.holds())) == ({"etl": 1}, 4)
+    assert record(cluster, "etl-driver")["app"] == "default/etl"
+
+
 @pytest.mark.parametrize(
     "text",
     [

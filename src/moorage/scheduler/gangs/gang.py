@@ -258,7 +258,9 @@ class Gang:
         self._forget_seats()
 
     def owns(self, record: Record | None) -> bool:
-        return record is not None and (record.gang, record.layout) == (self.identity, self.spec.layout)
+        return (
+            record is not None and record.gang == self.identity and record.is_for(self.app, self.spec.layout)
+        )
 
     @property
     def first_record(self) -> Record | None:
@@ -284,7 +286,7 @@ class Gang:
         return dict(zip(slots_of(record.open), record.nodes, strict=False))
 
     def record(self) -> Record:
-        return Record(self.identity, self.spec.layout, self.state, self.since, self.open)
+        return Record(self.identity, self.spec.layout, self.state, self.since, self.open, app=self.app)
 
     def annotation_for(self, uid: str, slot: int | None) -> dict[str, str]:
         """Return the record as it is once a pod is bound, in a slot or not."""
@@ -293,7 +295,7 @@ class Gang:
         nodes = self.held_nodes(still_open) if uid == self.first.uid else ()
         met = self.met & still_open
         return annotation(
-            Record(self.identity, self.spec.layout, state, self.since, still_open, nodes, met), uid
+            Record(self.identity, self.spec.layout, state, self.since, still_open, nodes, met, self.app), uid
         )
 
     def held_nodes(self, mask: int) -> tuple[str, ...]:

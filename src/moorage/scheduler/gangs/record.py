@@ -14,6 +14,7 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta, Struct
 
+from moorage.model.sharing import shared
 from moorage.scheduler.gangs.spec import MAX_MEMBERS
 
 RECORD = "moorage.io/gang"
@@ -45,6 +46,11 @@ class Record(Struct, frozen=True, gc=False):
     nodes: tuple[str, ...] = ()
     # Only a bind has this: the open slots whose members existed, and may have been bound since.
     met: int = 0
+    # `namespace/id`, if it says. A waiting pod can be relabelled, and its record must not go with it.
+    app: str = ""
+
+    def is_for(self, app: str, layout: str) -> bool:
+        return self.layout == layout and self.app in ("", app)
 
 
 _Mask = Annotated[str, Meta(pattern="^[0-9a-f]+$", max_length=MAX_MEMBERS)]
@@ -60,6 +66,7 @@ class _Stored(Struct, omit_defaults=True):
     since: Annotated[int, Meta(ge=0, lt=2**40)]
     open: _Mask
     met: _Mask = "0"
+    app: str = ""
     nodes: Annotated[
         list[tuple[str, Annotated[int, Meta(ge=1, le=MAX_MEMBERS)]]], Meta(max_length=_MAX_RUNS)
     ] = []
@@ -77,9 +84,8 @@ def read_record(text: str, uid: str) -> Record | None:
         return None
     nodes = tuple(name for name, count in stored.nodes for _ in range(count))
     state = State[stored.state.upper()]
-    return Record(
-        stored.gang, stored.layout, state, stored.since, int(stored.open, 16), nodes, int(stored.met, 16)
-    )
+    still_open, met = int(stored.open, 16), int(stored.met, 16)
+    return Record(stored.gang, stored.layout, state, stored.since, still_open, nodes, met, shared(stored.app))
 
 
 def annotation(record: Record, uid: str) -> dict[str, str]:
@@ -89,6 +95,8 @@ def annotation(record: Record, uid: str) -> dict[str, str]:
         fields["met"] = f"{record.met:x}"
     if record.nodes:
         fields["nodes"] = _runs(record.nodes)
+    if record.app:
+        fields["app"] = record.app
     return {RECORD: msgspec.json.encode(fields).decode()}
 
 

@@ -131,7 +131,7 @@ class Gangs:
         declarers = sorted((task.pod for task in tasks if self._spec_of(task.pod)), key=_bound_first)
         remembered = [kept.record()] if kept else []
         leading = [*remembered, *filter(None, map(_record_of, declarers))]
-        identity = next((record.gang for record in leading if record.layout == spec.layout), first.uid)
+        identity = next((record.gang for record in leading if record.is_for(app, spec.layout)), first.uid)
         gang = Gang(app, spec, first, identity, self._shapes)
         records = [*remembered, *filter(None, (_record_of(task.pod) for task in tasks))]
         records = list(filter(gang.owns, records))
