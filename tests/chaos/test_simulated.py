@@ -39,8 +39,14 @@ def test_a_gang_follows_the_clock_that_a_dead_leader_started_in_a_late_write():
     assert run(1537, "everything").failures == []
 
 
-def test_an_eviction_is_not_judged_by_a_bind_that_was_decided_after_it():
-    assert run(824, "everything").failures == []
+@pytest.mark.parametrize("seed", [824, 4335])
+def test_an_eviction_is_not_judged_by_what_was_decided_after_it(seed):
+    assert run(seed, "everything").failures == []
+
+
+@pytest.mark.parametrize("seed", [6728, 8071])
+def test_a_gang_is_not_started_by_a_record_from_another_application(seed):
+    assert run(seed, "everything").failures == []
 
 
 def test_two_askers_do_not_keep_ending_each_others_right_to_a_victim():

@@ -61,12 +61,12 @@ class Guard(Observer):
         self._binds: dict[str, tuple[Bind, PodTruth]] = {}
         self._deletes: dict[str, Delete] = {}
         self._report: Reported | None = None
-        # The pods that the rest of this decision binds.
-        self._later: set[str] = set()
+        # By the victim's UID, the books at the moment when this decision chose to delete it.
+        self._grounds: dict[str, Reported] = {}
+        self._process.controller.cycle.preemptor.evictions.witness = self._note_grounds
 
     def decided(self, commands: list[Command]) -> None:
         self._report = None
-        self._later = {each.target.uid for each in commands if isinstance(each, Bind)}
         for command in commands:
             if isinstance(command, Notify):
                 if command.reason == "BooksRebuilt":
@@ -74,10 +74,10 @@ class Guard(Observer):
             elif command.target.kind == POD and not isinstance(command, Create):
                 self._fail(ONE_WRITE, self._judge_write(command))
                 if isinstance(command, Bind):
-                    self._later.discard(command.target.uid)
                     self._fail(binds.WITHIN_LIMITS, self._judge_bind(command))
                 else:
                     self._fail(binds.NO_HARM, self._judge_harm(command))
+        self._grounds.clear()
 
     def answered(self, outcome: Outcome) -> None:
         uid = outcome.command.target.uid
@@ -153,22 +153,28 @@ class Guard(Observer):
         if pod.condition("DisruptionTarget").get("status") != "True":
             yield Violation(f"{delete.target} was deleted", (str(pod),))
         else:
+            evidence = self._evidence(self._grounds.get(pod.uid))
             self._fail(
-                evictions.EVICTIONS,
-                evictions.judge_eviction(pod, self._evidence(), going, self._world.clock.now, self._later),
+                evictions.EVICTIONS, evictions.judge_eviction(pod, evidence, going, self._world.clock.now)
             )
 
-    def _reported(self) -> Reported:
+    def _note_grounds(self, delete: Delete) -> None:
+        self._grounds[delete.target.uid] = self._dump()
+
+    def _dump(self) -> Reported:
         scheduler = self._process.controller
-        self._report = self._report or Reported(
-            state_dump(scheduler, Views(scheduler, 0), self._world.clock.now)
-        )
+        return Reported(state_dump(scheduler, Views(scheduler, 0), self._world.clock.now))
+
+    def _reported(self) -> Reported:
+        self._report = self._report or self._dump()
         return self._report
 
-    def _evidence(self) -> Evidence:
+    def _evidence(self, reported: Reported | None = None) -> Evidence:
         others = self._delivered("Node", "Namespace", *constraints.KINDS)
         return Evidence(
-            [*self._known_pods().values(), *others], self._reported(), self.partition() or NO_QUEUE_FILE
+            [*self._known_pods().values(), *others],
+            reported or self._reported(),
+            self.partition() or NO_QUEUE_FILE,
         )
 
     def _judge_harm(self, request: Request) -> Iterator[Violation]:

@@ -1,4 +1,4 @@
-"""The oracle on evictions. It judges each by what its sender had been told, at the moment it is sent."""
+"""The oracle on evictions. It judges each by what its sender had been told, at the moment it is chosen."""
 
 from collections import Counter
 from collections.abc import Container, Iterator
@@ -18,13 +18,10 @@ CLAIMS = {EVICTIONS: "each eviction is lawful, is needed, and serves a claim tha
 
 
 def judge_eviction(
-    victim: PodTruth, evidence: Evidence, going: Container[str], now: float, later: Container[str] = ()
+    victim: PodTruth, evidence: Evidence, going: Container[str], now: float
 ) -> Iterator[Violation]:
-    """`going` has the UIDs of the pods that earlier deletes may have reached.
-
-    The books are those after the whole decision, so `later` has the pods that it binds after this delete.
-    """
-    case = _Case(victim, evidence, going, now, later)
+    """`going` has the UIDs of the pods that earlier deletes may have reached."""
+    case = _Case(victim, evidence, going, now)
     promises = [hold for hold in evidence.reported.holds if hold.promise]
     objections = [case.against_shedding(), *map(case.against, promises)]
     if not (victim.ours and victim.running) or victim.terminating or victim.owner_kind == "DaemonSet":
@@ -38,10 +35,7 @@ def judge_eviction(
 class _Case:
     """Each method returns why one ground for the eviction fails, or an empty string."""
 
-    def __init__(
-        self, victim: PodTruth, evidence: Evidence, going: Container[str], now: float, later: Container[str]
-    ) -> None:
-        self._later = later
+    def __init__(self, victim: PodTruth, evidence: Evidence, going: Container[str], now: float) -> None:
         self._victim = victim
         self._evidence = evidence
         self._now = now
@@ -136,20 +130,16 @@ class _Case:
             for more in ([], constraints.expected(evidence, but=promise))
         )
 
-    def _unbound(self, but: Container[str] = ()) -> list[HoldEntry]:
+    def _unbound(self) -> list[HoldEntry]:
         """Return what takes room, though no pod is known to be in it."""
         reported, pods = self._evidence.reported, self._evidence.pods
-        flights = [
-            each
-            for each in reported.allocations
-            if each.in_flight and not pods[each.uid].node and each.uid not in but
-        ]
+        flights = [each for each in reported.allocations if each.in_flight and not pods[each.uid].node]
         return reported.holds + [
             HoldEntry(("", ""), each.queue, each.resources, each.node, False, "", "") for each in flights
         ]
 
     def _usage(self, path: str, *, holds: bool = True, unmarked: bool = False) -> Amounts:
-        """With `unmarked`, leave out the pods that the scheduler has chosen as victims, or binds later."""
+        """With `unmarked`, leave out the pods that the scheduler has chosen as victims."""
         evidence, holder = self._evidence, Holder("queue", "", path)
         chosen = {each.uid for each in evidence.reported.allocations if each.preempted and unmarked}
         pods = [pod for pod in self._staying if pod.ours and pod.uid not in chosen]
@@ -157,9 +147,7 @@ class _Case:
             (pod.request for pod in pods if holder in evidence.payers[pod.uid].holders()), Counter[str]()
         )
         others = [
-            each
-            for each in self._unbound(self._later if unmarked else ())
-            if path in ancestry(each.queue) and (holds or not any(each.app))
+            each for each in self._unbound() if path in ancestry(each.queue) and (holds or not any(each.app))
         ]
         return sum((each.resources for each in others), used)
 

@@ -62,6 +62,8 @@ class Evictions:
         self._overdue: Heap[str] = Heap()
         self._immune: Heap[str] = Heap()
         self.count = 0
+        # It is told each delete at the moment when that is chosen, and must change nothing.
+        self.witness: Callable[[Delete], None] = lambda delete: None
 
     def doom(
         self, victim: Victim, owner: str, why: str, hear: _Hearing, grounds: tuple[str, ...] = ()
@@ -142,6 +144,7 @@ class Evictions:
         if not pod.disrupted:
             return _disruption(task, "True", case.why, now)
         case.sent = Delete(pod.ref)
+        self.witness(case.sent)
         return case.sent
 
     def _is_sent(self, task: Task) -> bool:

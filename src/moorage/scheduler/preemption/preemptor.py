@@ -124,6 +124,7 @@ class Preemptor:
         books, waiter = self._books, search.waiter
         claim = Claim(waiter.home.stamp, plan)
         books.asides.claim(waiter.key, claim)
+        self._lost.discard(waiter.key)
         gang = books.gang_at(waiter.key)
         pod = gang.first if gang else books.tasks[waiter.key].pod
         if gang is not None:
