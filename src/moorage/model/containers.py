@@ -105,4 +105,4 @@ class Backlog(OrderedDict[T, None]):
         self.pop(item, None)
 
     def take(self) -> T:
-        return self.popitem(last=False)[0]
+        return self.popitem(False)[0]

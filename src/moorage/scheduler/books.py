@@ -95,6 +95,13 @@ class Books:
         self._supplied = 0
         self._unjoined: Backlog[str] = Backlog()
         self._unposted: Backlog[str] = Backlog()
+        self._backlogs = (
+            self._unjoined,
+            self.apps.stale,
+            self.gangs.stale,
+            self._unposted,
+            *self._tailor.backlogs,
+        )
         self.asides = Asides(self._unposted)
         self._changed_nodes: dict[str, None] = {}
         self._changed_apps: dict[str, None] = {}
@@ -193,12 +200,11 @@ class Books:
 
     @property
     def settled(self) -> bool:
-        stale = self._unjoined or self.apps.stale or self.gangs.stale or self._unposted
-        return not (stale or self._tailor.has_news)
+        return not any(self._backlogs)
 
     def settle(self, effort: Effort) -> bool:
         """Derive what is stale, as far as the effort allows. Return whether all is done."""
-        if self._tailor.has_news:
+        if any(self._tailor.backlogs):
             uids, apps = self._tailor.take_stale()
             self._unjoined.extend(uids)
             self.gangs.stale.extend(apps)
@@ -279,21 +285,13 @@ class Books:
         task = self.tasks.get(key)
         if task is None:
             return self.asides.charge(key, self.apps)
-        pod, payer = task.pod, self._payer(task)
-        resources = pod.shape.resources
+        pod, flight, payer = task.pod, task.flight, self._payer(task)
+        resources, ports, marks = pod.shape.resources, pod.shape.ports, pod.shape.marks
         if pod.node:
-            return Charge(
-                Stage.BOUND,
-                payer,
-                resources,
-                pod.node,
-                pod.shape.ports,
-                tenure=task.tenure,
-                marks=pod.shape.marks,
-            )
-        if task.flight is not None:
-            marks = pod.shape.marks + marks_of(task.flight.grants) if task.flight.grants else pod.shape.marks
-            return Charge(Stage.IN_FLIGHT, payer, resources, task.flight.node, pod.shape.ports, marks=marks)
+            return Charge(Stage.BOUND, payer, resources, pod.node, ports, marks, task.tenure)
+        if flight is not None:
+            marks = marks + marks_of(flight.grants) if flight.grants else marks
+            return Charge(Stage.IN_FLIGHT, payer, resources, flight.node, ports, marks)
         if key in self.asides.wanted:
             return Charge(Stage.WANTED, payer, resources, priority=pod.priority)
         return Charge(Stage.WAITING, payer, resources) if payer else None
@@ -373,13 +371,9 @@ class Books:
         if task.membership is None:
             return None
         own, home = task.membership.stamp, self.apps.by_key[task.membership.app].home
-        if own is None or home is None:
-            return home.stamp if home else own
-        if (
-            not own.group
-            and home.stamp.group
-            and (own.queue, own.user) == (home.stamp.queue, home.stamp.user)
-        ):
+        if own is None or home is None or own.group:
+            return own or (home.stamp if home else None)
+        if home.stamp.group and (own.queue, own.user) == (home.stamp.queue, home.stamp.user):
             return replace(own, group=home.stamp.group)
         return own
 

@@ -199,8 +199,10 @@ class Scheduler:
     def _read_pod(self, pod: Pod) -> None:
         facts = read_pod(pod, self.names, self.books.shapes, self.books.dry_run)
         if facts and not facts.node and not facts.condition and facts.uid not in self.books.tasks:
-            self._warn(facts.ref, "Scheduling", doubts(pod.metadata) if facts.submission else [])
-            self._warn(facts.ref, "GangScheduling", self._gang_doubts(facts), "TaskGroupsError")
+            if facts.submission and (found := doubts(pod.metadata)):
+                self._warn(facts.ref, "Scheduling", found)
+            if (facts.gang or self.books.gangs.by_app) and (found := self._gang_doubts(facts)):
+                self._warn(facts.ref, "GangScheduling", found, "TaskGroupsError")
         for supply in self.books.supplies:
             supply.follow(pod.metadata.uid, pod if facts else None)
         self._set_pod(pod.metadata.uid, facts)

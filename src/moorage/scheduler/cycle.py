@@ -269,10 +269,10 @@ class Cycle:
             if not books.settle(effort):
                 return False
         changes = books.take_changes()
-        eased = changes.eased_nodes
         if books.asides.holds:
             self._seating.follow(changes)
         self._claims.follow(changes)
+        eased = changes.eased_nodes if line.waits_for_nodes else []
         while self.reservations.changed:
             reservation = self.reservations.changed.pop()
             eased += reservation.plan
@@ -283,11 +283,11 @@ class Cycle:
             self._enlist(reservation.waiter.key, books.waiter(reservation.waiter.key))
         if eased and line.waits_for_nodes:
             line.nodes_eased(self.finder.might_fit_on(eased))
-        if (changes.marks or changes.supplied or changes.reshaped) and line.waits_for_nodes:
+        if changes.marks or changes.supplied or changes.reshaped:
             line.nodes_eased(changes.may_let_in)
-        for node in changes.reshaped:
-            self._preparer.node_changed(node)
-        self._stirred = self._stirred or bool(changes.reshaped) or changes.supplied
+            for node in changes.reshaped:
+                self._preparer.node_changed(node)
+            self._stirred = self._stirred or bool(changes.reshaped) or changes.supplied
         if changes.payers or changes.apps:
             self._rerank(changes)
         return True

@@ -55,12 +55,12 @@ class Charge(Struct, frozen=True, gc=False):
     # Empty until it takes room on a node.
     node: str = ""
     ports: tuple[Port, ...] = ()
+    marks: Marks = ()
+    tenure: Tenure = Tenure.ORDINARY
     # Of a wanted pod.
     priority: int = 0
-    tenure: Tenure = Tenure.ORDINARY
     # A wanted gang's members are pending in their own right.
     pending: bool = True
-    marks: Marks = ()
 
 
 class _Path(Struct, gc=False):
@@ -239,7 +239,7 @@ class Ledger:
                 account.running = Tally()
             path.used.append(account.used)
             path.running.append(account.running)
-        path.pending += (account.pending for account in accounts[: len(lineage(name[0]))])
+        path.pending = [account.pending for account in accounts[: len(lineage(name[0]))]]
         return path
 
     def _open_account(self, key: AccountKey) -> Account:

@@ -46,10 +46,8 @@ class Selections:
         self._namespaces: dict[str, dict[str, str]] = {}
         self._changed: dict[Selector, list[tuple[str, str] | None]] = {}
         self._relabelled: dict[str, None] = {}
-
-    @property
-    def changed(self) -> bool:
-        return bool(self._changed or self._relabelled)
+        # While either holds anything, `take_stale` has news.
+        self.backlogs = self._changed, self._relabelled
 
     def set_namespace(self, name: str, labels: dict[str, str] | None) -> None:
         before = self._namespaces.pop(name, None)
@@ -71,8 +69,9 @@ class Selections:
 
     def take_stale(self) -> Iterator[str]:
         """Yield at least every subject whose marks or terms are out of date."""
-        changed, self._changed = self._changed, {}
-        namespaces, self._relabelled = self._relabelled, {}
+        changed, namespaces = dict(self._changed), dict(self._relabelled)
+        for backlog in self.backlogs:
+            backlog.clear()
         loose = []
         for selector, anchors in changed.items():
             loose += [selector] if anchors == [None] else []

@@ -1,6 +1,6 @@
 """Gives each pod and task group the marks and ties that follow from other objects, as part of its shape."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Sized
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -27,15 +27,12 @@ class Tailor:
         self._tasks = tasks
         self._shapes = shapes
         self._supplies = supplies
-        self._backlogs = [each.stale for each in supplies]
-        self._supplied = [each.pods for each in supplies]
         # By the gang's key and the group's number.
         self._groups: dict[str, _Group] = {}
         self.selections = Selections(self._subjects)
-
-    @property
-    def has_news(self) -> bool:
-        return self.selections.changed or any(self._backlogs)
+        # While any holds anything, `take_stale` has news.
+        self.backlogs: tuple[Sized, ...] = (*self.selections.backlogs, *(each.stale for each in supplies))
+        self._in_play = (self.selections.in_force, *(each.pods for each in supplies))
 
     def take_stale(self) -> tuple[list[str], list[str]]:
         """Return the pods, and the applications of the gangs, whose shapes may be out of date."""
@@ -47,11 +44,12 @@ class Tailor:
         return [key for key in keys if key in self._tasks], apps
 
     def fit_pod(self, task: Task) -> None:
-        pod = task.pod
-        task.hindrance, supplies = None, []
-        if any(self._supplied):
-            supplies = [(index, each) for index, each in enumerate(self._supplies) if pod.uid in each.pods]
-        if not (supplies or self.selections.in_force or pod.wishes or pod.shape.marks or pod.shape.ties):
+        pod, task.hindrance = task.pod, None
+        tied = pod.wishes or pod.shape.marks or pod.shape.ties
+        if not (tied or any(self._in_play)):
+            return
+        supplies = [(index, each) for index, each in enumerate(self._supplies) if pod.uid in each.pods]
+        if not (tied or supplies or self.selections.in_force):
             return
         marks, ties = self._of(pod)
         for index, supply in supplies:
