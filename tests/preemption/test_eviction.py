@@ -4,6 +4,7 @@ import pytest
 
 from moorage.lab.sim.network import Fate
 from moorage.model.commands import Bind, Notify
+from tests.explain.asking import finding, why
 from tests.preemption.scene import DELAY, DISABLED, Scene, full, on, step_of
 from tests.scheduler.cluster import queue
 
@@ -317,3 +318,25 @@ def test_a_second_asker_does_not_end_the_right_to_the_victim_whose_room_it_count
 
     assert scene.steps()[:3] == [("nominate", "askers-0"), ("mark", "old-0"), ("delete", "old-0")]
     assert scene.running() == {"askers": 2, "mate": 1}
+
+
+def behind_a_stuck_eviction(**second):
+    """`first` has a right to `old-0` only while root.team is within its guarantee, and cannot delete it."""
+    team = queue("team", queue("x", guaranteed=2), queue("z", guaranteed=1), queue("y"), guaranteed=3)
+    scene = Scene(team, queue("b"), nodes=[3, 1]).kubelets()
+    scene.start("old", 1, cpu=3).start("mate", 1, "y")
+    scene.network.fate = lambda it: Fate(None, status=429) if it.target.name == "old-0" else Fate()
+    return scene.ask("first", "x", wait=2, cpu=2).ask("second", "z", wait=DELAY + 10, **second)
+
+
+def test_an_asker_whose_victims_are_inside_the_guarantee_waits_for_no_earlier_eviction():
+    assert set(behind_a_stuck_eviction(**on("n2")).placed()) == {"old-0", "second"}
+
+
+def test_an_asker_that_would_outgrow_the_guarantee_is_told_so_and_follows_the_earlier_eviction():
+    scene = behind_a_stuck_eviction(**on("n1"))
+
+    assert scene.nominated("second") is None
+    assert "under the guarantee of queue root.team have" in finding(why(scene, "second"), "preemption").text
+    scene.network.fate = lambda request: Fate()
+    assert set(scene.run(DELAY).placed()) == {"mate-0", "first", "second"}

@@ -22,6 +22,10 @@ class _TooLongError(Exception):
     pass
 
 
+class _OutgrownError(Exception):
+    """Its argument is the queue's path."""
+
+
 class Outlook:
     def __init__(self, cycle: Cycle, waiter: Waiter, now: float) -> None:
         self._cycle = cycle
@@ -45,6 +49,9 @@ class Outlook:
             return _finding(
                 f"It may preempt {self._when(at)}; victims are yet to be sought", helps=None, at=at
             )
+        except _OutgrownError as queue:
+            chosen = f"the victims chosen under the guarantee of queue {queue}"
+            return _finding(f"It may be promised room once {chosen} have been evicted", helps=None)
         if victims is None:
             why = "no set of pods that it may evict would make room, as things stand"
             rule = "A victim has no higher priority, and its queue must keep its own guarantee"
@@ -71,7 +78,10 @@ class Outlook:
             while spent < _STEPS:
                 spent += next(steps)
         except StopIteration as end:
-            victims = self._search(at).prove(end.value) if end.value else None
+            check = self._search(at)
+            victims = check.prove(end.value) if end.value else None
+            if victims is not None and (queue := check.outgrown()):
+                raise _OutgrownError(queue) from None
             return None if victims is None else [each.key for each in victims], search.retry_at
         raise _TooLongError
 

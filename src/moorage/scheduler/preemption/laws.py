@@ -65,9 +65,10 @@ class Laws:
             level.path for level in own if level.config.quota.guaranteed and level.path not in theirs
         )
 
-    def outgrows(self, paths: Container[str]) -> bool:
-        """Whether the waiter would take one of these queues past its guarantee."""
-        return any(level.path in paths and self._is_over(level) for level in self._own)
+    def outgrown(self, paths: Container[str]) -> str:
+        """Name the nearest of these queues that the waiter would take past its guarantee, if any."""
+        own = self._trial.waiter.home.queue.lineage
+        return next((level.path for level in own if level.path in paths and self._is_over(level)), "")
 
     def terms(self, path: str) -> Terms | None:
         if path not in self._terms:

@@ -100,7 +100,12 @@ class Preemptor:
         proposal = yield from search.run(self.census, self._reservations)
         self.sweep.at(search.retry_at)
         check = self._search(key)
-        if proposal is None or check is None or (victims := check.prove(proposal)) is None:
+        if (
+            proposal is None
+            or check is None
+            or (victims := check.prove(proposal)) is None
+            or check.outgrown()
+        ):
             yield 1
             return False
         self._commit(check, tuple(proposal.plan), victims)
@@ -112,13 +117,7 @@ class Preemptor:
         if waiter is None:
             return None
         search = Search(self._books, self._finder, self.costs, self.evictions, waiter, self.sweep.now)
-        if not search.laws.entitled:
-            return None
-        # Its promise would end another's right to victims, whose room it may itself be counting on.
-        if not waiter.ask.daemon and search.laws.outgrows(self.evictions.grounds):
-            self.sweep.at(self.sweep.now)
-            return None
-        return search
+        return search if search.laws.entitled else None
 
     def _commit(self, search: Search, plan: tuple[str, ...], victims: list[Victim]) -> None:
         books, waiter = self._books, search.waiter

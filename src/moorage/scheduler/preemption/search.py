@@ -134,6 +134,13 @@ class Search:
             trial.take(victim)
         return victims
 
+    def outgrown(self) -> str:
+        """Name a queue that the proved plan takes past a guarantee on which another's victims were chosen.
+
+        Its promise would end the right to those, whose room it may itself be counting on. So it must wait.
+        """
+        return "" if self.waiter.ask.daemon else self.laws.outgrown(self._evictions.grounds)
+
     def still_needs(self, victim: Victim) -> bool:
         """Whether the waiter's claim needs a victim that the ledger counts as leaving, and may have it."""
         trial, node = self._trial, victim.charge.node
