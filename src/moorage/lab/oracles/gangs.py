@@ -87,7 +87,8 @@ def declares(pod: PodTruth) -> bool:
 
 def record_of(pod: PodTruth) -> Json:
     record: Json = json.loads(pod.annotations.get("moorage.io/gang", "{}"))
-    return record if record.get("pod") == pod.uid else {}
+    own = record.get("pod") == pod.uid and record.get("app") in (None, "/".join(pod.app))
+    return record if own else {}
 
 
 def gangs_of(members: Mapping[App, list[PodTruth]]) -> dict[App, GangTruth]:
