@@ -265,7 +265,8 @@ def test_a_replica_with_no_right_to_the_lease_says_what_to_grant_and_decides_not
 
     replica = stage.start("scheduler", via=proxies[0], values={"dryRun": True}).wait_until_ready()
 
-    assert "grant the permissions in docs/failover.md" in replica.log
+    # It gets ready even if its first try for the Lease timed out.
+    eventually(lambda: "grant the permissions in docs/failover.md" in replica.log)
     assert "names no leader" in replica.ask(QUEUES).message
     assert (replica.leads(), writes(proxies[0])) == (set(), [])
 

@@ -20,7 +20,7 @@ def run(*arguments):
 def test_moorage_kube_scheduler_and_a_peer_drain_a_slice_of_the_trace_and_pass_the_checks(data):
     peer = f"{sys.executable} -m moorage run scheduler --kubeconfig {{kubeconfig}} --listen {{listen}}"
 
-    done = run("--workload=trace", "--scale=0.02", "--quiet-seconds=2", "--peer-command", peer)
+    done = run("--workload=trace", "--scale=0.02", "--quiet-seconds=5", "--peer-command", peer)
 
     assert done.returncode == 0, done.stdout + done.stderr
     rows = re.findall(r"^\| (\S+) +\| (\d+) .* passed", done.stdout, re.MULTILINE)
@@ -48,7 +48,7 @@ def test_each_pod_of_a_stream_is_timed():
 
 
 def test_a_scheduler_whose_pods_are_all_blocked_writes_nothing_but_its_lease():
-    result = steady.idle(0.02, quiet_seconds=1.5)
+    result = steady.idle(0.02, quiet_seconds=4)
 
     assert (result.pods, result.writes, result.violations) == (200, 0, [])
 

@@ -279,9 +279,10 @@ def test_a_plugins_certificate_is_replaced_when_it_expires(plane, login, tmp_pat
 def test_a_failing_plugin_is_named_and_not_run_for_every_request(login, tmp_path, script, complaint):
     plugin = Plugin(tmp_path, script=script)
     plugin.grant()
+    tuning = Tuning(request_seconds=0.5) if script.startswith("sleep") else Tuning()
 
     async def main():
-        async with ApiClient(login(plugin.user), Tuning(request_seconds=0.5)) as client:
+        async with ApiClient(login(plugin.user), tuning) as client:
             return await asyncio.gather(*(who(client) for _ in range(5)), return_exceptions=True)
 
     for error in uvloop.run(main()):

@@ -71,16 +71,21 @@ def test_an_idle_runner_leaves_its_controller_alone_until_the_wakeup(run):
     class Sleeper(Puppet):
         asked = 0
 
+        def decide(self, now, budget):
+            # The time runs from the first decision, however long the runner takes to start.
+            if not self.budgets:
+                self.due = self.wakeup = now + 0.5
+            return super().decide(now, budget)
+
         def next_wakeup(self):
             self.asked += 1
             return self.wakeup
 
     puppet = Sleeper()
-    due = puppet.wakeup = time.time() + 0.5
     run(puppet)
 
-    soon(lambda: puppet.wakeup is None)
-    assert time.time() >= due
+    soon(lambda: puppet.budgets and puppet.wakeup is None)
+    assert time.time() >= puppet.due
     time.sleep(0.1)
     assert len(puppet.budgets) == 2
     assert puppet.asked <= 6

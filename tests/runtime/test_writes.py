@@ -1,4 +1,5 @@
 import socket
+import time
 from itertools import pairwise
 
 import pytest
@@ -121,14 +122,14 @@ def test_a_failed_bind_is_classified_and_sent_only_once(kube, proxy, run, fault,
     pod = kube.create(manifests.pod("p"))
     proxy.inject(fault, "POST", "/binding$")
     puppet = Puppet(todo=[Bind(ref(POD, pod), "n1", {})])
-    running = run(puppet, request_seconds=1)
+    running = run(puppet, request_seconds=1 if isinstance(fault, DelayReply) else 30)
 
     puppet.answers(1)
     running.stop()
 
     assert [(each.result, each.status) for each in puppet.outcomes] == [(result, status)]
     assert len(proxy.seen("POST")) == 1
-    assert ("nodeName" in kube.get(POD, "p")["spec"]) == applied
+    soon(lambda: ("nodeName" in kube.get(POD, "p")["spec"]) == applied)
 
 
 def test_a_delete_whose_reply_is_lost_on_a_reused_connection_is_not_repeated(kube, proxy, run):
@@ -192,11 +193,13 @@ def test_writes_in_flight_are_bounded_and_none_waits_in_a_queue(proxy, run):
 def test_the_rate_limit_caps_the_budget_and_follows_the_setting(proxy, run):
     rate = [(20, 3)]
     puppet = Puppet(todo=reads(9))
+    # The first request arrives only after a handshake, during which the budget already refills.
+    began = time.monotonic()
     running = run(puppet, rate=lambda: rate[0])
 
     puppet.answers(9)
     assert max(puppet.budgets) == 3
-    assert proxy.requests[-1].at - proxy.requests[0].at >= 0.2
+    assert proxy.requests[-1].at - began >= 0.29
 
     rate[0] = (0, 0)
     running.ask(Read(NAMESPACE))

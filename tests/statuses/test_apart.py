@@ -10,7 +10,6 @@ from moorage.lab import kueue_manifests as make
 from moorage.lab import manifests, spark_manifests
 from moorage.model.kinds import POD
 from moorage.model.kueue import CLUSTER_QUEUE, WORKLOAD
-from moorage.spark import api
 from moorage.web.explain.jobs import SeenJob, explain_job
 from tests.e2e.harness import becomes
 from tests.fixtures import eventually
@@ -76,7 +75,8 @@ def test_a_spark_application_is_followed_through_its_workload_to_its_pods(apart,
         "spark.kubernetes.driverEnv.PASSWORD": SECRET,
         "spark.executor.instances": "2",
     }
-    queues.add(spark_manifests.application("pi", conf, queue="spark"))
+    retained = {"resourceRetainPolicy": "Always"}
+    queues.add(spark_manifests.application("pi", conf, queue="spark", applicationTolerations=retained))
     answers = []
 
     def follows(process):
@@ -86,17 +86,24 @@ def test_a_spark_application_is_followed_through_its_workload_to_its_pods(apart,
     def all_wait(reason, *kinds):
         return [(kind, "Waiting", reason) for kind in ("SparkApplication", "Workload", *kinds)]
 
-    for process in (apart.scheduler, apart.kueue):
-        becomes(lambda asked=process: follows(asked), all_wait("WaitingForQuota"))
-        assert (
-            answers[-1]["summary"]
-            == "It needs 3 cpu, and ClusterQueue spark has 1 cpu in flavor default left"
+    def prints_why():
+        shown = moorage("explain", "sparkapp/default/pi", "--url", apart.scheduler.url)
+        assert shown.status == 0
+        assert shown.out.startswith(
+            "SparkApplication default/pi is waiting (WaitingForQuota)\nIt needs 3 cpu,"
         )
-    shown = moorage("explain", "sparkapp/default/pi", "--url", apart.scheduler.url)
-    assert shown.status == 0
-    assert shown.out.startswith("SparkApplication default/pi is waiting (WaitingForQuota)\nIt needs 3 cpu,")
-    assert "- 2 cpu: Workload default/in-the-way, priority 0\n" in shown.out
-    assert "- Raise the nominalQuota of ClusterQueue spark to 5 cpu in flavor default\n" in shown.out
+        assert "- 2 cpu: Workload default/in-the-way, priority 0\n" in shown.out
+        assert "- Raise the nominalQuota of ClusterQueue spark to 5 cpu in flavor default\n" in shown.out
+        return True
+
+    # The Workload is read afresh, but its queue and its rivals each come by a watch.
+    short = "It needs 3 cpu, and ClusterQueue spark has 1 cpu in flavor default left"
+    for process in (apart.scheduler, apart.kueue):
+        becomes(
+            lambda asked=process: (follows(asked), answers[-1]["summary"]),
+            (all_wait("WaitingForQuota"), short),
+        )
+    eventually(prints_why)
 
     # The operator may read Workloads, but not ClusterQueues.
     becomes(lambda: follows(apart.spark), all_wait("WaitingForQuota"))
@@ -120,9 +127,6 @@ def test_a_spark_application_is_followed_through_its_workload_to_its_pods(apart,
     )
     becomes(lambda: follows(apart.scheduler), all_wait("ErrImagePull", "Application", "Pod"))
     ended = {"terminated": {"exitCode": 137, "reason": "OOMKilled", "message": SECRET}}
-    kube.patch(
-        api.APPLICATION, "pi", {"spec": {"applicationTolerations": {"resourceRetainPolicy": "Always"}}}
-    )
     report(apart, "pi-0-driver", phase="Failed", containerStatuses=[main | {"state": ended}])
     becomes(lambda: follows(apart.scheduler), [("SparkApplication", "Ended", "Failed")])
 
@@ -146,7 +150,7 @@ def test_a_gated_pod_and_a_jobs_name_lead_to_their_workloads(apart):
     apart.kube.patch(CLUSTER_QUEUE, "closed", {"spec": quota})
     # This cluster has no Job controller.
     becomes(lambda: reasons("batch", "job"), [("Workload", "NoPods")])
-    (workload,) = get(apart.kueue, "workloads?owner=Pod/gated")["items"]
+    (workload,) = eventually(lambda: get(apart.kueue, "workloads?owner=Pod/gated")["items"])
     eventually(lambda: reasons(workload["name"])[1:2] == [("Application", ANY)])
 
 

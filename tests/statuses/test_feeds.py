@@ -1,6 +1,7 @@
 """A feed on a real API server, behind the proxy."""
 
 import asyncio
+from types import SimpleNamespace
 
 from moorage.lab import manifests
 from moorage.lab.proxy import Refuse
@@ -8,7 +9,7 @@ from moorage.model.kinds import CONFIG_MAP
 from moorage.runtime.client import ApiClient
 from moorage.runtime.credentials import load_credentials
 from moorage.runtime.tuning import Tuning
-from moorage.web.statuses.feeds import Feed
+from moorage.web.statuses import feeds
 from tests.fixtures import eventually
 from tests.runtime.harness import CRD, QUICK, custom_kind, custom_object, install
 
@@ -22,7 +23,7 @@ def with_feed(proxy, kind, story, idle_seconds=60):
             seen.update({key: obj} if obj else {})
 
         async with ApiClient(load_credentials(proxy.kubeconfig), Tuning(**QUICK)) as client:
-            feed = Feed(client, kind, sink, idle_seconds)
+            feed = feeds.Feed(client, kind, sink, idle_seconds)
             try:
                 await story(feed, seen)
             finally:
@@ -35,7 +36,10 @@ def until(probe):
     return asyncio.to_thread(eventually, probe, interval=0.02)
 
 
-def test_it_watches_only_while_it_is_asked_and_then_forgets_what_it_saw(kube, proxy):
+def test_it_watches_only_while_it_is_asked_and_then_forgets_what_it_saw(kube, proxy, monkeypatch):
+    # The feed's clock stands still, or a slow first list would use up its idle time.
+    clock = SimpleNamespace(now=0.0, monotonic=lambda: clock.now)
+    monkeypatch.setattr(feeds, "time", clock)
     kube.create(manifests.config_map("old", {}))
 
     async def story(feed, seen):
@@ -44,6 +48,8 @@ def test_it_watches_only_while_it_is_asked_and_then_forgets_what_it_saw(kube, pr
         assert feed.served
         assert "default/old" in seen
 
+        await until(proxy.watches)
+        clock.now += 0.5
         await until(lambda: not seen and not proxy.watches())
         kube.delete(CONFIG_MAP, "old")
         kube.create(manifests.config_map("new", {}))

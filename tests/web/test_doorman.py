@@ -92,10 +92,17 @@ def test_too_long_a_head_is_a_bad_request(request_text, caplog):
 
 def test_a_client_that_never_finishes_its_request_is_dropped(monkeypatch):
     monkeypatch.setattr(server, "IDLE_SECONDS", 0.05)
-    monkeypatch.setattr(queuefiles, "UPLOAD_SECONDS", 0.05)
 
     async def test(door):
         assert await closes(await door.send("GET /healthz HT"))
+
+    with_a_door(test)
+
+
+def test_a_client_that_never_finishes_its_upload_is_told_so(monkeypatch):
+    monkeypatch.setattr(queuefiles, "UPLOAD_SECONDS", 0.05)
+
+    async def test(door):
         assert await door.status(UPLOAD) == 408
 
     with_a_door(test)

@@ -269,7 +269,8 @@ def test_replicas_agree_on_a_successor_and_mend_the_configurations(plane, kube, 
             kube.patch(kind, NAME, {"webhooks": None})
         eventually(lambda: authorities(kube) == authorities(kube, VALIDATING))
         webhook.wait_until_called()
-        assert user_of(sue.tries(POD, plain())) == sue.info
+        # That call may have been made under the entries from before they were removed.
+        becomes(lambda: user_of(sue.tries(POD, plain())), sue.info)
         for each in (webhook, second):
             becomes(lambda each=each: each.metric("moorage_webhook_registered"), 1)
             assert each.metric("moorage_webhook_certificate_expiry_timestamp_seconds") > time.time() + 3e7
