@@ -57,6 +57,10 @@ def test_a_driver_that_was_never_recorded_and_went_before_the_takeover_is_made_a
     assert run(238, "spark").failures == []
 
 
+def test_an_attempt_is_not_stopped_for_a_deactivation_that_was_undone_during_its_turn():
+    assert run(605, "spark").failures == []
+
+
 def test_a_victim_whose_own_usage_falls_is_heard_again():
     assert run(8760, "kueue").failures == []
 

@@ -99,6 +99,14 @@ def requeue(turn: Turn, workload: Workload) -> Next | None:
 
 def eviction(turn: Turn, head: Member) -> str | None:
     """Return why the running attempt has lost its right to run, if it has."""
+    why = _lost_right(turn, head)
+    if why and turn.is_overtaken:
+        # The right may be back already.
+        raise RetryError("")
+    return why
+
+
+def _lost_right(turn: Turn, head: Member) -> str | None:
     if not turn.world.settings.kueue or not is_queued(turn, head):
         return None
     workload, ticket = own_workload(turn), tickets.read_ticket(head.admission)

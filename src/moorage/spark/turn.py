@@ -85,7 +85,7 @@ class Turn:
 
     @property
     def is_overtaken(self) -> bool:
-        """Whether news has come in, while its requests were under way, that bears on starting pods."""
+        """Whether news has come in, while its requests were under way, that bears on starting or stopping pods."""
         return _grounds(self.case.resource, self.case.workload) != _grounds(self.resource, self.workload)
 
     def owner(self) -> Json:
