@@ -4,6 +4,7 @@ from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from multiprocessing import get_context
+from sys import getallocatedblocks
 
 from benchmarks.large import Size
 from benchmarks.meters import peak_mib, resident_mib
@@ -74,7 +75,9 @@ def churning(size: Size) -> Figures:
         rig.stream(PODS, b"DELETED", map(rig.pod, range(gone, gone + batch)))
         cluster.submit(batch)
         if (quarters := (gone + batch) * 4 // total) > gone * 4 // total:
-            figures[f"MiB after {25 * min(quarters, 4)}% of the pods"] = resident_mib()
+            share = f"after {25 * min(quarters, 4)}% of the pods"
+            figures[f"MiB {share}"] = resident_mib()
+            figures[f"Thousand blocks {share}"] = getallocatedblocks() / 1000
     return figures | {"Longest step, ms": 1000 * rig.longest}
 
 
