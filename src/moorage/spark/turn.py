@@ -85,7 +85,7 @@ class Turn:
 
     @property
     def is_overtaken(self) -> bool:
-        """Whether news has come in, while its requests were under way, that bears on starting or stopping pods."""
+        """Whether news that bears on starting or stopping pods has come in while it was under way."""
         return _grounds(self.case.resource, self.case.workload) != _grounds(self.resource, self.workload)
 
     def owner(self) -> Json:
