@@ -36,4 +36,5 @@ class _RuntimeMetrics(Collector):
             yield from counters(name, meaning, ["kind"], rows)
         outcomes = list(counts.outcomes.items())
         yield from counters("moorage_requests", "Requests by result.", ["command", "result"], outcomes)
+        yield CounterMetricFamily("moorage_events_sent", "Events recorded.", value=counts.events_sent)
         yield CounterMetricFamily("moorage_events_shed", "Events not sent.", value=counts.events_shed)
