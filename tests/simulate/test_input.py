@@ -82,6 +82,8 @@ def test_a_bad_cell_is_named_by_its_line(simulate, column, cell, message):
         ("name,cpu,submit\na,1,0\nb,1,2026-01-01\n", "line 3: submit mixes dates and seconds"),
         ("name,cpu,count,gang_size\na,1,2,3\n", "line 2: gang_size is 3, but the gang's rows add up to 2"),
         ("name,cpu,app,gang_size\na,1,x,2\nb,1,x,3\n", "line 3: the gang columns differ from line 2"),
+        ("name,cpu,app,gang_size\na,1,x,2\nb,1,x,\n", "line 3: the gang columns differ from line 2"),
+        ("name,cpu,app,gang_size\na,1,x,\nb,1,x,2\n", "line 3: the gang columns differ from line 2"),
         ("name,cpu,count\na,1,2\na-1,1,1\n", "line 2: its count makes 'a-1', which line 3 has too"),
         ('{"items": []}', "is JSON, so give it as --snapshot"),
     ],
@@ -130,3 +132,17 @@ def test_every_config_that_check_accepts_can_be_simulated(simulate, data):
         run = simulate.run(*trace, "--config", path)
         assert run.total["pods"] == 5
         assert "InvalidQueueConfig" not in [group["reason"] for group in run.unplaced], path
+
+
+def test_rows_of_one_application_that_name_different_queues_get_a_note(simulate):
+    report = simulate.report(
+        *simulate.trace("name,cpu,queue,app\na,1,root.a,x\nb,1,root.A,x\nc,1,root.b,x\n")
+    )
+
+    assert any("differ in queue, user or groups (line 4)" in note for note in report["notes"])
+
+
+def test_an_hour_may_have_one_digit(simulate):
+    pods = "name,cpu,duration,submit\na,1,1,2026-03-31 9:05\nb,1,1,2026-03-31 10:05:00\n"
+
+    assert simulate.run(*simulate.trace(pods)).seconds == 3601

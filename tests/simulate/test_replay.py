@@ -79,6 +79,14 @@ def test_a_gang_starts_whole(simulate):
     assert (run.total["pods"], run.total["wait"]["mean"], run.seconds) == (5, 4 * 90 / 5, 150)
 
 
+def test_the_report_warns_of_a_gang_that_ran_only_one_by_one(simulate):
+    run = simulate.run(*simulate.trace("name,submit,duration,cpu,gang_size\nwhole,0,1,1,2\ntrain,5,1h,3,2\n"))
+
+    assert run.warnings == [
+        "Under no limits, some gangs (1) timed out and their pods started one by one: default/train."
+    ]
+
+
 def test_room_is_held_for_the_members_of_a_gang_that_come_later(simulate):
     pods = """name,count,submit,duration,cpu,application,gang_size
     driver,1,0,100,1,job,4

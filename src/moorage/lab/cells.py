@@ -16,6 +16,7 @@ _SIZE = re.compile(r"(.*[0-9])\s*([KMGTP])(i?)(B?)", re.IGNORECASE)
 _SPAN = re.compile(r"([0-9][0-9.,]*)\s*(d|h|min|m|s)\s*")
 _CLOCK = re.compile(r"([0-9]{1,6}):([0-5][0-9]):([0-5][0-9](?:[.,][0-9]+)?)")
 _DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
+_SHORT_HOUR = re.compile(r"(?<=[ T])(?=[0-9]:)")
 _SECONDS = {"d": 86_400, "h": 3600, "min": 60, "m": 60, "s": 1}
 MAX_SECONDS = 100 * 365 * 86_400
 
@@ -80,7 +81,7 @@ class Decimals:
         if "/" not in text and not _DATE.match(text):
             return self.seconds(text)
         try:
-            date = datetime.fromisoformat(text)
+            date = datetime.fromisoformat(_SHORT_HOUR.sub("0", text))
         except ValueError:
             raise ValueError("write seconds, or a date such as 2026-03-31 14:05:00") from None
         seconds = date.replace(tzinfo=date.tzinfo or UTC).timestamp()

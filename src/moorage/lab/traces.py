@@ -1,7 +1,7 @@
 """Reads lists of nodes and pods: Alibaba's GPU cluster trace, or the columns in docs/simulate.md."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from math import ceil
 from pathlib import Path
@@ -127,6 +127,11 @@ def read_pods(path: Path) -> Trace[TracePod]:
     _refuse_serial_dates(sheet, counted)
     pods = _multiplied(sheet, _with_gangs_filled(sheet, counted), MAX_PODS, "pods")
     notes = list(_passed_over(sheet, "pod"))
+    if lines := sorted(_dissenting(counted)):
+        notes.append(
+            f"Rows of one application differ in queue, user or groups ({_lines(lines)}). "
+            "All its pods go by the one that is submitted first."
+        )
     if "pod_phase" in sheet.titles:
         notes.append("pod_phase is passed over: every pod is submitted, whatever became of it in the trace.")
     if sheet.titles.keys().isdisjoint(("memory", "memory_mib")):
@@ -234,24 +239,38 @@ def _with_gangs_filled(
     sheet: Sheet, counted: list[tuple[int, TracePod, int]]
 ) -> list[tuple[int, TracePod, int]]:
     """A gang that has one row and no count has as many pods as it needs."""
-    gangs: dict[tuple[str, str], list[int]] = {}
-    for index, (_, pod, _) in enumerate(counted):
-        if pod.gang:
-            gangs.setdefault((pod.namespace, pod.application), []).append(index)
     filled = [(line, pod, count or 1) for line, pod, count in counted]
-    for first, *others in gangs.values():
+    for first, *others in _by_application(counted):
         line, pod, count = counted[first]
-        assert pod.gang is not None
-        if not others and not count:
-            filled[first] = line, pod, pod.gang.size
         for other_line, other, _ in map(counted.__getitem__, others):
             if other.gang != pod.gang:
-                raise sheet.error(other_line, f"the gang columns differ from line {line} of this application")
+                cause = f"the gang columns differ from line {line} of this application"
+                raise sheet.error(other_line, f"{cause}; repeat them in each of its rows")
+        if pod.gang is None:
+            continue
+        if not others and not count:
+            filled[first] = line, pod, pod.gang.size
         if (pods := sum(filled[index][2] for index in (first, *others))) < pod.gang.size:
             raise sheet.error(
                 line, f"gang_size is {pod.gang.size}, but the gang's rows add up to {pods} pods"
             )
     return filled
+
+
+def _by_application(counted: list[tuple[int, TracePod, int]]) -> Iterable[list[int]]:
+    apps: dict[tuple[str, str], list[int]] = {}
+    for index, (_, pod, _) in enumerate(counted):
+        apps.setdefault((pod.namespace, pod.application), []).append(index)
+    return apps.values()
+
+
+def _dissenting(counted: list[tuple[int, TracePod, int]]) -> Iterator[int]:
+    """Yield the lines that name another queue, user or groups than their application's first row."""
+    for first, *others in _by_application(counted):
+        one = counted[first][1]
+        for line, pod, _ in map(counted.__getitem__, others):
+            if (pod.queue.lower(), pod.user, pod.groups) != (one.queue.lower(), one.user, one.groups):
+                yield line
 
 
 def _multiplied(sheet: Sheet, counted: list[tuple[int, T, int]], most: int, what: str) -> list[T]:

@@ -73,3 +73,5 @@ class Replay(NamedTuple):
     quotas: dict[str, Quota]
     # How many users' groups the config would have asked a directory for.
     looked_up: int
+    # The applications whose gangs timed out, and then had pods placed one by one.
+    broken_gangs: list[str]

@@ -16,7 +16,7 @@ from moorage.lab.simulate.scenario import Arrival, Scenario
 from moorage.model.commands import Json
 from moorage.scheduler.config.schema import Quota
 from moorage.scheduler.controller import Scheduler
-from moorage.scheduler.gangs.record import RECORD
+from moorage.scheduler.gangs.record import RECORD, State
 from moorage.scheduler.placement import Applicant, place
 from moorage.scheduler.refusals import Unplaceable
 from moorage.scheduler.tasks import Task
@@ -54,6 +54,7 @@ class _Run:
         self._lives: list[Life] = []
         self._attempts: dict[str, _Attempt] = {}
         self._quotas: dict[str, Quota] = {}
+        self._broken_gangs: set[str] = set()
         self._dealt_with = 0
         for obj in (manifests.namespace(NAMESPACE), *config.config_maps, *scenario.objects):
             self._store.restore(obj)
@@ -78,9 +79,8 @@ class _Run:
                 attempt.life.verdict = Verdict(queue, refusal.reason, refusal.message(), attempt.asked)
         quotas = {path: it.quota for path, it in self._books.queues.partition.queues.items()} | self._quotas
         seconds = self._last_change - self._scenario.start
-        return Replay(
-            self._lives, seconds, dict(self._books.nodes.capacity), quotas, len(self._driver.looked_up)
-        )
+        capacity, looked_up = dict(self._books.nodes.capacity), len(self._driver.looked_up)
+        return Replay(self._lives, seconds, capacity, quotas, looked_up, sorted(self._broken_gangs))
 
     def _adopt(self, pod: Json) -> None:
         """Follow a pod that is there at the start, if it is ours and not yet on its way out."""
@@ -140,6 +140,9 @@ class _Run:
         life, attempt.stint = attempt.life, Stint(node, attempt.asked, self._mark())
         self._deal_with(life)
         life.stints.append(attempt.stint)
+        gang = self._books.gang_of(self._books.tasks[pod["metadata"]["uid"]])
+        if gang is not None and gang.state is State.SOFT:
+            self._broken_gangs.add(gang.app)
         if life.duration is not None:
             self._at(self._clock.now + life.duration, partial(self._remove, pod, finished=True))
 

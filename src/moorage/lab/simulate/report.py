@@ -194,6 +194,7 @@ def _percentiles(times: list[float]) -> Waits | None:
 
 _Key = tuple[str, str, str, str]
 _UNTOUCHED = "keeps running"
+_NAMED_GANGS = 5
 
 
 def _grouped(keyed: Iterable[tuple[Life, _Key]]) -> list[Group]:
@@ -251,6 +252,10 @@ def _doubts(config: str, replay: Replay) -> Iterator[str]:
     named = {name for quota in replay.quotas.values() for name in (*quota.max, *quota.guaranteed)}
     if absent := sorted(named - replay.capacity.keys()):
         yield f"{config} sets quotas for resources that no node has: {', '.join(absent)}."
+    if gangs := replay.broken_gangs:
+        names = ", ".join(gangs[:_NAMED_GANGS]) + ", and more" * (len(gangs) > _NAMED_GANGS)
+        fate = "timed out and their pods started one by one"
+        yield f"Under {config}, some gangs ({len(gangs):,}) {fate}: {names}."
     if replay.looked_up:
         yield (
             f"{config} has a group resolver, which a simulation does not ask. "
