@@ -35,8 +35,9 @@ def test_an_older_declarer_may_be_relabelled_into_a_gang_that_runs():
     assert run(2495, "everything").failures == []
 
 
-def test_a_gang_follows_the_clock_that_a_dead_leader_started_in_a_late_write():
-    assert run(1537, "everything").failures == []
+@pytest.mark.parametrize("seed", [1537, 9314])
+def test_a_gang_follows_the_clock_that_a_dead_leader_started_in_a_late_write(seed):
+    assert run(seed, "everything").failures == []
 
 
 @pytest.mark.parametrize("seed", [824, 4335])

@@ -55,13 +55,7 @@ class Gangs:
         before, member = gang.record(), self._member(gang, task) if task else None
         if pod is not None and pod.node:
             self._take_bound(gang, pod)
-        elif (
-            pod is not None
-            and not gang.since
-            and (late := _record_of(pod))
-            and late.since
-            and gang.owns(late)
-        ):
+        elif pod is not None and not gang.since and _shows_a_clock(pod, gang):
             # The process that we took over from started its clock, in a write that landed late.
             self._void.add(app)
         if gang.set_member(uid, member) != member or gang.record() != before or app in self._void:
@@ -204,6 +198,12 @@ class Gangs:
 
 def _record_of(pod: PodFacts) -> Record | None:
     return pod.gang.record if pod.gang else None
+
+
+def _shows_a_clock(pod: PodFacts, gang: Gang) -> bool:
+    """The identity may differ, if it came from a first pod that has gone."""
+    record = _record_of(pod)
+    return record is not None and record.since > 0 and record.is_for(gang.app, gang.spec.layout)
 
 
 def _bound_first(pod: PodFacts) -> tuple[object, ...]:
