@@ -62,6 +62,10 @@ def test_an_attempt_is_not_stopped_for_a_deactivation_that_was_undone_during_its
     assert run(605, "spark").failures == []
 
 
+def test_a_gang_that_goes_back_to_waiting_needs_room_for_the_member_whose_hold_it_gave_up():
+    assert run(2430, "constraints").failures == []
+
+
 def test_a_victim_whose_own_usage_falls_is_heard_again():
     assert run(8760, "kueue").failures == []
 

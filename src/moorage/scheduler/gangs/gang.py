@@ -80,7 +80,7 @@ class Gang:
         self.state = State.WAITING
         self.since = 0
         slots = len(self.group_at) - (self.group_of(first) != DECLARER)
-        self.open = (1 << slots) - 1
+        self._all_slots = self.open = (1 << slots) - 1
         # The node of each open slot of a started gang, or an empty string.
         self.nodes: dict[int, str] = {}
         # The slots that have a hold, by group: on a node, and not.
@@ -255,6 +255,13 @@ class Gang:
         slots, self.nodes, self.taken = self.nodes, {}, {}
         for slot in slots:
             self._file(slot)
+        # Nothing of it runs, so a member whose hold was given up needs room with the others again.
+        seatless = Counter({group: len(uids) for group, uids in self.waiting.items()})
+        seatless.subtract(self.group_at[slot] for slot in slots_of(self.open))
+        for slot in slots_of(self._all_slots & ~self.open):
+            if seatless[self.group_at[slot]] > 0:
+                seatless[self.group_at[slot]] -= 1
+                self.open |= 1 << slot
         self._forget_seats()
 
     def owns(self, record: Record | None) -> bool:
