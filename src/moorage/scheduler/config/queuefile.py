@@ -42,22 +42,27 @@ def reading_queue_file(text: str) -> Sliced[Report]:
         documents = yield from reading_documents(text)
     except UnreadableError as error:
         return Report(None, (error.finding,))
-    if len(text) > _SHORT_TEXT:
-        yield
-    return read_queue_documents(documents)
+    return (yield from _reading(documents)) if len(text) > _SHORT_TEXT else read_queue_documents(documents)
 
 
 def read_queue_documents(documents: list[Node]) -> Report:
+    return finished(_reading(documents))
+
+
+def _reading(documents: list[Node]) -> Sliced[Report]:
     findings = Findings()
+    yield
     try:
-        draft = _read_default_partition(documents, findings)
+        draft = yield from _read_default_partition(documents, findings)
     except UnreadableError as error:
         return Report(None, (*findings.errors, error.finding), findings.warnings)
     errors = findings.errors
-    return Report(build_partition(draft) if draft and not errors else None, errors, findings.warnings)
+    partition = build_partition(draft) if draft and not errors else None
+    yield
+    return Report(partition, errors, findings.warnings)
 
 
-def _read_default_partition(documents: list[Node], findings: Findings) -> PartitionDraft | None:
+def _read_default_partition(documents: list[Node], findings: Findings) -> Sliced[PartitionDraft | None]:
     """Check every partition, and return the one that pods use. Without it there is always an error."""
     if not documents:
         findings.error(1, "", "the queue file is empty", "start it with 'partitions:'")
@@ -69,6 +74,7 @@ def _read_default_partition(documents: list[Node], findings: Findings) -> Partit
     partitions: dict[str, PartitionDraft] = {}
     for fields in top.sections("partitions", "a partition"):
         draft = read_partition(fields)
+        yield
         validate(draft)
         if partitions.setdefault(draft.name, draft) is not draft:
             message = f"there is already a partition named {quoted(draft.name)}, ignoring case"
