@@ -59,7 +59,8 @@ def starting(size: Size) -> Figures:
         rig.reset()
         change()
         figures |= {f"{name}, s": rig.seconds.total(), f"{name}: longest step, ms": 1000 * rig.longest}
-    return figures | {"Peak MiB after the relist": peak_mib()}
+        figures[f"{name}: peak MiB"] = peak_mib()
+    return figures
 
 
 def churning(size: Size) -> Figures:
