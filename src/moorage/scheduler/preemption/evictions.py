@@ -4,12 +4,11 @@ A victim counts as leaving from the moment it is chosen, so it is promised once.
 `DisruptionTarget` and then deleted. Before each write its case is heard again, and it may yet be spared.
 """
 
-from collections import Counter
 from collections.abc import Callable
 from enum import Enum
 
 from moorage.model.commands import Delete, Notify, Patch
-from moorage.model.containers import Heap
+from moorage.model.containers import Heap, Tally
 from moorage.model.events import Outcome, Result
 from moorage.scheduler.books import Books
 from moorage.scheduler.pods import PREEMPTED
@@ -58,7 +57,7 @@ class Evictions:
         self._cases: dict[str, _Case] = {}
         self.by_owner: dict[str, dict[str, None]] = {}
         # How many cases rest on each queue's staying within its guarantee.
-        self.grounds: Counter[str] = Counter()
+        self.grounds: Tally[str] = Tally()
         self._overdue: Heap[str] = Heap()
         self._immune: Heap[str] = Heap()
         self.count = 0
@@ -70,7 +69,8 @@ class Evictions:
     ) -> None:
         """`owner` is the key of the waiter or queue that it makes way for."""
         self._cases[victim.key] = _Case(victim, owner, f"{PREEMPTED} {why}"[:MAX_MESSAGE], hear, grounds)
-        self.grounds.update(grounds)
+        for path in grounds:
+            self.grounds.count(path, 1)
         self.by_owner.setdefault(owner, {})[victim.key] = None
         self._mark(self._books.tasks[victim.key], doomed=True)
 
@@ -159,9 +159,7 @@ class Evictions:
     def _close(self, uid: str) -> _Case:
         case = self._cases.pop(uid)
         for path in case.grounds:
-            self.grounds[path] -= 1
-            if not self.grounds[path]:
-                del self.grounds[path]
+            self.grounds.count(path, -1)
         del self.by_owner[case.owner][uid]
         if not self.by_owner[case.owner]:
             del self.by_owner[case.owner]
