@@ -32,7 +32,8 @@ def test_they_are_unschedulable_never_bound_and_charge_no_queue():
         for key, each in cluster.books.ledger.accounts.items()
         if each.pending
     }
-    assert pending == {"": 1000, "root": 1000, "root.a": 1000}
+    assert pending == {"root": 1000, "root.a": 1000}
+    assert cluster.books.ledger.app("default/etl").pending["vcore"] == 1000
 
 
 def test_there_is_none_for_a_gang_that_fits_or_whose_members_arrive_within_moments():

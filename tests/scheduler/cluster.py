@@ -184,4 +184,5 @@ class Cluster(Simulated):
 
     def is_empty(self):
         books = self.books
-        return not any((books.ledger.charges, books.ledger.accounts, books.ledger.nodes, books.apps.by_key))
+        ledger = books.ledger
+        return not any((ledger.charges, ledger.accounts, ledger.apps, ledger.nodes, books.apps.by_key))

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from moorage.scheduler.ledger import Charge, Ledger, Stage, Tenure
 from moorage.scheduler.shapes import Port
@@ -105,17 +105,20 @@ class LedgerMachine(RuleBasedStateMachine):
             for key in accounts_of(charge.payer) if charge.payer else ():
                 named[key].append(charge)
         assert self.ledger.charges == self.charges
-        assert set(self.ledger.accounts) == set(named)
-        for key, account in self.ledger.accounts.items():
+        accounts = {astuple(key): each for key, each in self.ledger.accounts.items()}
+        accounts |= {("app", key, ""): each for key, each in self.ledger.apps.items()}
+        assert set(accounts) == set(named)
+        for key, account in accounts.items():
+            kind = key[0]
             placed = [charge for charge in named[key] if charge.stage not in (Stage.WAITING, Stage.WANTED)]
             wanted = [charge for charge in named[key] if charge.stage is Stage.WANTED]
             waiting = [charge for charge in named[key] if charge not in placed and charge.pending]
             check_parts(account, placed)
-            assert account.pending == (total(waiting) if key.kind in ("queue", "app") else {})
+            assert account.pending == (total(waiting) if kind in ("queue", "app") else {})
             assert account.planned() == total(placed + wanted)
             assert account.wanted(1) == total(charge for charge in wanted if charge.priority >= 1)
             running, wanting = (
-                {charge.payer.app for charge in each if key.kind != "app"} for each in (placed, wanted)
+                {charge.payer.app for charge in each if kind != "app"} for each in (placed, wanted)
             )
             assert (set(account.running), set(account.wanting)) == (running, wanting)
             assert account.hopeful == len(wanting - running)

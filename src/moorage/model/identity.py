@@ -59,7 +59,7 @@ def doubts(meta: Metadata) -> list[str]:
     found = []
     # Spark puts its own id on every pod, so that one differing is no conflict.
     for what, values in (("application ids", _app_ids(meta)[:-1]), ("queues", _queues(meta))):
-        if len(set(values) - {"", None}) > 1:
+        if len({*filter(None, values)}) > 1:
             given = list(dict.fromkeys(filter(None, values)))
             found.append(f"The pod names conflicting {what} {given}; {given[0]!r} is used")
     info = meta.annotations.get(USER_INFO)

@@ -27,13 +27,14 @@ class Mirror:
         meta = obj.metadata
         key = f"{meta.namespace}/{meta.name}"
         before = self._known.get(key)
+        if before is not None and before[0] == meta.uid:
+            # The first copy of the UID is the one that controllers keep too.
+            self._known[key] = (before[0], meta.resource_version, self._listing)
+            return [] if before[1] == meta.resource_version else [Upserted(self.watch, obj)]
         self._known[key] = (meta.uid, meta.resource_version, self._listing)
         if before is None:
             return [Upserted(self.watch, obj)]
-        uid, version, _ = before
-        if uid != meta.uid:
-            return [Deleted(self.watch, meta.namespace, meta.name, uid), Upserted(self.watch, obj)]
-        return [] if version == meta.resource_version else [Upserted(self.watch, obj)]
+        return [Deleted(self.watch, meta.namespace, meta.name, before[0]), Upserted(self.watch, obj)]
 
     def delete(self, meta: Metadata) -> list[Event]:
         """Forget whatever had this name."""

@@ -193,9 +193,8 @@ class PodVolume(DiskSources, frozen=True):
 
     @property
     def limits_placement(self) -> bool:
-        claim = self.persistent_volume_claim or self.ephemeral
-        cloud = self.aws_elastic_block_store or self.azure_disk or self.cinder or self.gce_persistent_disk
-        return bool(claim or cloud or self.iscsi or self.portworx_volume or self.rbd)
+        """Only the sources that do are read."""
+        return self != PodVolume(name=self.name)
 
 
 class PodClaim(Wire, frozen=True):

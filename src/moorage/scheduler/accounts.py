@@ -1,9 +1,9 @@
 """The totals that the ledger keeps. Only the ledger changes them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import lru_cache
 from types import MappingProxyType
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 from msgspec import Struct, field
 
@@ -15,27 +15,31 @@ from moorage.scheduler.stamps import lineage
 
 # Most parts of most accounts are empty, and there may be an account for every pod.
 NOTHING: Mapping[Any, Any] = MappingProxyType({})
+Kind = Literal["queue", "user", "group"]
 
 
-class AccountKey(NamedTuple):
-    """A queue, or one user or group within a queue, or an application (which has no queue here)."""
+class AccountKey(Struct, frozen=True, gc=False, cache_hash=True, order=True):
+    """A queue, or one user or group within a queue."""
 
-    kind: Literal["queue", "user", "group", "app"]
+    kind: Kind
     name: str
     queue: str
 
+    def __str__(self) -> str:
+        return " ".join(filter(None, (self.kind, self.name, self.queue)))
 
-def app_key(app: str) -> AccountKey:
-    return AccountKey("app", app, "")
+
+# A dict finds the very same key sooner than an equal one.
+account_key: Callable[[Kind, str, str], AccountKey] = lru_cache(maxsize=32768)(AccountKey)
 
 
 @lru_cache(maxsize=16384)
 def shared_keys(queue: str, user: str, group: str) -> tuple[AccountKey, ...]:
     """Return the accounts that a payer shares with others, the queues first."""
-    holders: list[tuple[Literal["queue", "user", "group"], str]] = [("queue", ""), ("user", user)]
+    holders: list[tuple[Kind, str]] = [("queue", ""), ("user", user)]
     if group:
         holders.append(("group", group))
-    return tuple(AccountKey(kind, name, path) for kind, name in holders for path in lineage(queue))
+    return tuple(account_key(kind, name, path) for kind, name in holders for path in lineage(queue))
 
 
 class Usage(Struct, gc=False):

@@ -30,15 +30,6 @@ from moorage.scheduler.stamps import Stamp
 _KEPT_RULINGS = 16384
 
 
-class Membership(Struct, frozen=True, gc=False):
-    """What one pod adds to the definition of its application."""
-
-    app: str
-    stamp: Stamp | None
-    bound: bool
-    submission: Submission
-
-
 class Home:
     """An application's place in one queue. It gets a new Home whenever its stamp changes."""
 
@@ -54,7 +45,7 @@ class Home:
 
     def count_priority(self, priority: int, step: int) -> None:
         if self.priorities.count(priority, step):
-            before, self.priority = self.priority, max(self.priorities, default=None)
+            before, self.priority = self.priority, max(self.priorities) if self.priorities else None
             if self.priority != before:
                 self.queue.count_priority(before, self.priority)
 
@@ -80,6 +71,15 @@ class Application:
     @property
     def id(self) -> str:
         return self.key.partition("/")[2]
+
+
+class Membership(Struct, frozen=True, gc=False):
+    """What one pod adds to the definition of its application."""
+
+    app: Application
+    stamp: Stamp | None
+    bound: bool
+    submission: Submission
 
 
 class _Ruling:
@@ -120,11 +120,19 @@ class Applications:
             app.applicant = None
         self.stale.extend(self.by_key)
 
+    def open(self, key: str) -> Application:
+        """Return the application, for a pod that is about to move in."""
+        app = self.by_key.get(key)
+        if app is None:
+            app = self.by_key[key] = Application(key)
+            self.by_namespace.setdefault(app.namespace, {})[key] = None
+        return app
+
     def move(self, pod: PodFacts, old: Membership | None, new: Membership | None) -> None:
         """Replace a pod's membership. The new one goes in first, so nothing passes through empty."""
-        stays = old is not None and new is not None and old.app == new.app
+        stays = old is not None and new is not None and old.app is new.app
         if new is not None:
-            app = self.by_key.get(new.app) or self._open(new.app)
+            app = new.app
             if not stays:
                 app.pods.set(pod.uid, (*pod.age, pod.uid))
             # The common case: the pod takes off or lands, and is the same in all else.
@@ -135,7 +143,7 @@ class Applications:
             if app.pods.first() == pod.uid:
                 self.stale.add(app.key)
         if old is not None:
-            app = self.by_key[old.app]
+            app = old.app
             self._count(app, old.stamp, -old.bound, -1)
             if app.pods.first() == pod.uid:
                 self.stale.add(app.key)
@@ -164,11 +172,6 @@ class Applications:
         del self.by_key[app.key], self.by_namespace[app.namespace][app.key]
         if not self.by_namespace[app.namespace]:
             del self.by_namespace[app.namespace]
-
-    def _open(self, key: str) -> Application:
-        app = self.by_key[key] = Application(key)
-        self.by_namespace.setdefault(app.namespace, {})[key] = None
-        return app
 
     def _count(self, app: Application, stamp: Stamp | None, bound: int, step: int) -> None:
         """Count a stamp in or out by `step`, and add `bound` to the pods that have a node."""

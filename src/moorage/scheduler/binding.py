@@ -50,7 +50,7 @@ class Binder:
 
     def bind(self, task: Task, node: str, effort: Effort, slot: int | None = None) -> None:
         """`slot` is the one of its gang whose hold the pod takes."""
-        app, shape, judge = self._books.app_of(task), task.pod.shape, self._books.judge
+        app, shape, judge = task.app, task.pod.shape, self._books.judge
         assert app is not None
         assert app.home is not None
         grants: Grants | str = ()

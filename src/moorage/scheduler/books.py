@@ -167,7 +167,7 @@ class Books:
         self._follow_stand_in(task.pod, live=False)
         self.apps.move(task.pod, task.membership, None)
         if task.membership is not None:
-            self.gangs.follow(task.membership.app, uid, None)
+            self.gangs.follow(task.membership.app.key, uid, None)
         self.witness(task.pod, self.ledger.charges.get(uid), None)
         self._post(uid)
 
@@ -236,11 +236,8 @@ class Books:
         self._changed_nodes, self._changed_apps = {}, {}
         return changes
 
-    def app_of(self, task: Task) -> Application | None:
-        return self.apps.by_key[task.membership.app] if task.membership else None
-
     def gang_of(self, task: Task) -> Gang | None:
-        gang = self.gangs.by_app.get(task.membership.app) if task.membership else None
+        gang = self.gangs.by_app.get(task.membership.app.key) if task.membership else None
         return gang if gang and task.pod.follows_gang else None
 
     def gang_at(self, key: str) -> Gang | None:
@@ -248,7 +245,7 @@ class Books:
 
     def obstacle(self, task: Task) -> Refusal | None:
         """Say what keeps an unbound pod from being placed, whatever room there is."""
-        app = self.app_of(task)
+        app = task.app
         assert app is not None
         if app.refusal is not None:
             return app.refusal
@@ -262,7 +259,7 @@ class Books:
         task = self.tasks.get(key)
         if task is None:
             return self._gang_waiter(gang) if (gang := self.gang_at(key)) else None
-        app, pod = self.app_of(task), task.pod
+        app, pod = task.app, task.pod
         if app is None or app.home is None or pod.node or (not trying and (task.flight or task.setback)):
             return None
         gang = self.gang_of(task)
@@ -315,15 +312,16 @@ class Books:
         membership = None
         if pod.submission is not None:
             stamp = task.flight.stamp if task.flight else pod.stamp
-            app = stamp.app if stamp else f"{pod.namespace}/{pod.app_id or self._generated_id(pod)}"
+            key = stamp.app if stamp else f"{pod.namespace}/{pod.app_id or self._generated_id(pod)}"
+            app = before.app if before and before.app.key == key else self.apps.open(key)
             membership = Membership(app, stamp, bool(pod.node), pod.submission)
         if membership != before:
             self.apps.move(pod, before, membership)
             task.membership = membership
-            if before is not None and before.app != (membership and membership.app):
-                self.gangs.follow(before.app, pod.uid, None)
+            if before is not None and before.app is not (membership and membership.app):
+                self.gangs.follow(before.app.key, pod.uid, None)
         if membership is not None and (pod.gang or self.gangs.by_app or self.gangs.stale):
-            self.gangs.follow(membership.app, pod.uid, task if pod.follows_gang else None)
+            self.gangs.follow(membership.app.key, pod.uid, task if pod.follows_gang else None)
 
     def _generated_id(self, pod: PodFacts) -> str:
         return generated_app_id(pod.namespace, pod.uid, unique=self.settings.unique_app_ids)
@@ -370,7 +368,7 @@ class Books:
     def _payer(self, task: Task) -> Stamp | None:
         if task.membership is None:
             return None
-        own, home = task.membership.stamp, self.apps.by_key[task.membership.app].home
+        own, home = task.membership.stamp, task.membership.app.home
         if own is None or home is None or own.group:
             return own or (home.stamp if home else None)
         if home.stamp.group and (own.queue, own.user) == (home.stamp.queue, home.stamp.user):

@@ -69,7 +69,7 @@ class Chronicle:
                 continue
             self._stats.pods_rejected += notice.reason == "ApplicationFailed"
             task = self._books.tasks.get(target.uid)
-            app = task.membership.app if task and task.membership else ""
+            app = task.membership.app.key if task and task.membership else ""
             resources, message = task.pod.shape.resources if task else (), notice.message[:MAX_MESSAGE]
             self._log.add(
                 Entry(

@@ -89,7 +89,7 @@ class Conditions:
     def chore(self, task: Task, now: float) -> Chore | None:
         if not task.pod.node:
             return self._explain(task, now)
-        app, payer = self._books.app_of(task), self._books.ledger.charges[task.pod.uid].payer
+        app, payer = task.app, self._books.ledger.charges[task.pod.uid].payer
         if task.pod.stamp or app is None or payer is None or self._books.config is None:
             return None
         if isinstance(app.refusal, NamespaceUnseen | GroupsUnknown):

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection
 
 from moorage.model.commands import Bind, Command, Notify, Ref
 from moorage.model.effort import Effort
-from moorage.model.events import Deleted, Event, Outcome, Synced, Upserted, Watch
+from moorage.model.events import Event, Outcome, Synced, Upserted, Watch
 from moorage.model.histogram import Stopwatch, stopped
 from moorage.model.identity import doubts
 from moorage.model.kinds import CONFIG_MAP, DISRUPTION_BUDGET, NAMESPACE, NODE, POD, PRIORITY_CLASS
@@ -21,6 +21,7 @@ from moorage.scheduler.names import SCHEDULER_NAMES, own_name, signal_name
 from moorage.scheduler.nodes import NodeFacts, read_node
 from moorage.scheduler.pods import PodFacts, read_permission, read_pod
 from moorage.scheduler.rivals import Rivals
+from moorage.scheduler.tasks import Task
 from moorage.scheduler.timeline import Timeline
 
 __all__ = ["SCHEDULER_NAMES", "STEPS_PER_DECISION", "Scheduler"]
@@ -89,15 +90,14 @@ class Scheduler:
             return
         if event.watch.kind == CONFIG_MAP:
             self.source.observe(event, now)
-        match event:
-            case Synced():
-                self._unsynced.discard(event.watch)
-            case _ if supply := self._supply_of.get(event.watch.kind.name):
-                supply.observe(event, now)
-            case Upserted(obj=obj):
-                self._read(event.watch, obj)
-            case Deleted():
-                self._forget(event.watch, event.namespace, event.name, event.uid)
+        if isinstance(event, Synced):
+            self._unsynced.discard(event.watch)
+        elif supply := self._supply_of.get(event.watch.kind.name):
+            supply.observe(event, now)
+        elif isinstance(event, Upserted):
+            self._read(event.watch, event.obj)
+        else:
+            self._forget(event.watch, event.namespace, event.name, event.uid)
 
     def decide(self, now: float, budget: int) -> list[Command]:
         if self._unsynced:
@@ -197,20 +197,22 @@ class Scheduler:
             self._warn(Ref.to(watch.kind, meta), "Unreadable", [f"Set aside until it is corrected: {error}"])
 
     def _read_pod(self, pod: Pod) -> None:
-        facts = read_pod(pod, self.names, self.books.shapes, self.books.dry_run)
-        if facts and not facts.node and not facts.condition and facts.uid not in self.books.tasks:
+        books, task = self.books, self.books.tasks.get(pod.metadata.uid)
+        before, sent = (task.pod, task.flight.stamp if task.flight else None) if task else (None, None)
+        facts = read_pod(pod, self.names, books.shapes, books.dry_run, before, sent)
+        if facts and not (task or facts.node or facts.condition):
             if facts.submission and (found := doubts(pod.metadata)):
                 self._warn(facts.ref, "Scheduling", found)
-            if (facts.gang or self.books.gangs.by_app) and (found := self._gang_doubts(facts)):
+            if (facts.gang or books.gangs.by_app) and (found := self._gang_doubts(facts)):
                 self._warn(facts.ref, "GangScheduling", found, "TaskGroupsError")
-        for supply in self.books.supplies:
-            supply.follow(pod.metadata.uid, pod if facts else None)
-        self._set_pod(pod.metadata.uid, facts)
+        self._set_pod(facts.uid if facts else pod.metadata.uid, pod if facts else None, facts, task)
 
-    def _set_pod(self, uid: str, pod: PodFacts | None) -> None:
-        if (pod is None or pod.node) and (task := self.books.tasks.get(uid)) and not task.pod.node:
-            self.rivals.left(uid, pod, self.cycle.chronicle.now)
-        self.cycle.set_pod(uid, pod)
+    def _set_pod(self, uid: str, pod: Pod | None, facts: PodFacts | None, task: Task | None) -> None:
+        for supply in self.books.supplies:
+            supply.follow(uid, pod)
+        if task and not task.pod.node and (facts is None or facts.node):
+            self.rivals.left(uid, facts, self.cycle.chronicle.now)
+        self.cycle.set_pod(uid, facts)
 
     def _gang_doubts(self, pod: PodFacts) -> list[str]:
         if not self.books.settings.gang_scheduling:
@@ -230,9 +232,7 @@ class Scheduler:
 
     def _forget(self, watch: Watch, namespace: str, name: str, uid: str) -> None:
         if watch.kind == POD:
-            for supply in self.books.supplies:
-                supply.follow(uid, None)
-            self._set_pod(uid, None)
+            self._set_pod(uid, None, None, self.books.tasks.get(uid))
         elif watch.kind == NODE:
             self._tell_of_node(name, uid, present=False)
             self._set_node(name, None)

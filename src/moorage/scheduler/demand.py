@@ -11,7 +11,7 @@ from collections.abc import Callable
 
 from moorage.model.containers import Backlog
 from moorage.model.effort import Effort
-from moorage.scheduler.accounts import app_key, shared_keys
+from moorage.scheduler.accounts import shared_keys
 from moorage.scheduler.books import Books
 from moorage.scheduler.limits import APPS, Limit, QuotaRefusal, limits_of
 from moorage.scheduler.line import Batch, Cohort, Line
@@ -146,11 +146,7 @@ class Demand:
         if limit.quota.max_applications and over + at_most.get(APPS, 0) > 0:
             for key in account.last_wanted_first():
                 app = self._wanted[key].home.stamp.app
-                keys = (
-                    list(ledger.account(app_key(app)).last_wanted_first())
-                    if app not in account.running
-                    else []
-                )
+                keys = list(ledger.app(app).last_wanted_first()) if app not in account.running else []
                 if keys and all(over + self._reserved(limit, each).get(APPS, 0) > 0 for each in keys):
                     return keys
         return []

@@ -4,17 +4,20 @@ It runs in slices while scheduling goes on. The ledger journals the keys that ch
 total is compared only at a moment when the copy has caught up with all of them.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import repeat
+from typing import TypeVar
 
 from msgspec import Struct
 
 from moorage.model.commands import Notify, Ref
 from moorage.model.containers import Backlog
 from moorage.model.effort import Effort
-from moorage.scheduler.accounts import AccountKey
+from moorage.scheduler.accounts import Account
 from moorage.scheduler.books import Books
 from moorage.scheduler.ledger import Ledger
+
+K = TypeVar("K")
 
 _APPS_PER_STEP = 50
 _MAX_NAMED = 10
@@ -88,14 +91,8 @@ class HealthCheck:
             if not (same and books.nodes.agrees(name)):
                 self._wrong_nodes.append(name)
             yield
-        # In two passes, since merging large tables is a long step.
-        for account in list(ledger.accounts):
-            self._compare(account)
-            yield from repeat(None, 1 + len(ledger.account(account).running) // _APPS_PER_STEP)
-        for account in list(copy.accounts):
-            if account not in ledger.accounts:
-                self._compare(account)
-            yield
+        yield from self._compare(ledger.accounts, copy.accounts, str)
+        yield from self._compare(ledger.apps, copy.apps, "app {}".format)
         if ledger.marks.families != copy.marks.families:
             self._wrong_accounts.append("marks")
         if not (self._wrong_charges or self._wrong_accounts or self._wrong_nodes):
@@ -109,9 +106,18 @@ class HealthCheck:
         # Sharing equal charges keeps the copy small, and quick to throw away.
         self._copy.set(key, entered if charge == entered else charge)
 
-    def _compare(self, account: AccountKey) -> None:
-        if self._books.ledger.account(account) != self._copy.account(account):
-            self._wrong_accounts.append(" ".join(filter(None, account)))
+    def _compare(
+        self, kept: dict[K, Account], afresh: dict[K, Account], name: Callable[[K], str]
+    ) -> Iterator[None]:
+        """In two passes, since merging large tables is a long step."""
+        for key in list(kept):
+            if (account := kept.get(key)) != afresh.get(key):
+                self._wrong_accounts.append(name(key))
+            yield from repeat(None, 1 + len(account.running if account else ()) // _APPS_PER_STEP)
+        for key in list(afresh):
+            if key in afresh and key not in kept:
+                self._wrong_accounts.append(name(key))
+            yield
 
     def _conclude(self, now: float) -> bool:
         wrong = self._wrong_charges, self._wrong_accounts, self._wrong_nodes

@@ -4,7 +4,6 @@ from collections import OrderedDict, deque
 from math import ceil
 
 from moorage.model.containers import Backlog
-from moorage.scheduler.accounts import app_key
 from moorage.scheduler.books import Books
 from moorage.scheduler.eventlog import Entry, EventLog, What
 from moorage.scheduler.gangs.record import State
@@ -18,6 +17,7 @@ COMPLETING_SECONDS = 30.0
 _KEPT_APPLICATIONS = 10_000
 _KEPT_STATES = 20
 _RECORDS_PER_UPDATE = 500
+_LINKS = (What.QUEUE_APP_REMOVED, What.QUEUE_APP_ADDED), (What.GROUP_UNLINKED, What.GROUP_LINKED)
 _ENTERED = {
     "New": What.APP_NEW,
     "Accepted": What.APP_ACCEPTED,
@@ -169,7 +169,7 @@ class History:
             return
         if record.state == "Failing":
             self._enter(record, "Accepted", now)
-        used = books.ledger.account(app_key(key)).used
+        used = books.ledger.app(key).used
         for resource, amount in used.items():
             if amount > record.most_used.get(resource, 0):
                 record.most_used[resource] = amount
@@ -204,11 +204,10 @@ class History:
         self._log.add(Entry(now, _ENTERED[state], record.key, message=record.rejection))
 
     def _link(self, record: AppRecord, links: tuple[str, str], now: float) -> None:
-        if links == record.links:
-            return
-        changes = (What.QUEUE_APP_REMOVED, What.QUEUE_APP_ADDED), (What.GROUP_UNLINKED, What.GROUP_LINKED)
-        for old, new, whats in zip(record.links, links, changes, strict=True):
-            for name, what in zip((old, new), whats, strict=True):
-                if name and old != new:
-                    self._log.add(Entry(now, what, name, record.key))
+        for link, (removed, added) in enumerate(_LINKS):
+            old, new = record.links[link], links[link]
+            if old and old != new:
+                self._log.add(Entry(now, removed, old, record.key))
+            if new and old != new:
+                self._log.add(Entry(now, added, new, record.key))
         record.links = links

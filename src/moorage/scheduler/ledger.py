@@ -9,17 +9,19 @@ Invariants:
 
 from collections.abc import Iterator
 from enum import IntEnum
-from typing import Any, cast
+from typing import Any, TypeVar, cast
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from moorage.model.containers import Backlog, Tally, count_in_each
-from moorage.scheduler.accounts import NOTHING, Account, AccountKey, NodeAccount, Usage, app_key, shared_keys
+from moorage.scheduler.accounts import NOTHING, Account, AccountKey, NodeAccount, Usage, shared_keys
 from moorage.scheduler.marks import MarkBook, Marks
 from moorage.scheduler.resources import Amounts, Resources, adjust, adjust_each
 from moorage.scheduler.shapes import Port
 from moorage.scheduler.stamps import Stamp, lineage
+
+K = TypeVar("K")
 
 
 class Stage(IntEnum):
@@ -86,7 +88,7 @@ class _Tab(Struct, gc=False):
 
 _FREED_PER_STEP = 10
 # Looking up an enum's member takes as long as a call.
-_WAITING, _WANTED = Stage.WAITING, Stage.WANTED
+_WANTED = Stage.WANTED
 _UNMOVABLE = Tenure.FIXED, Tenure.STUCK
 _NO_ACCOUNT = Account()
 _NO_NODE = NodeAccount()
@@ -103,6 +105,7 @@ class Ledger:
     def __init__(self) -> None:
         self.charges: dict[str, Charge] = {}
         self.accounts: dict[AccountKey, Account] = {}
+        self.apps: dict[str, Account] = {}
         self.nodes: dict[str, NodeAccount] = {}
         self.marks = MarkBook()
         # What is set aside and has no node.
@@ -116,6 +119,9 @@ class Ledger:
 
     def account(self, key: AccountKey) -> Account:
         return self.accounts.get(key, _NO_ACCOUNT)
+
+    def app(self, key: str) -> Account:
+        return self.apps.get(key, _NO_ACCOUNT)
 
     def node(self, name: str) -> NodeAccount:
         return self.nodes.get(name, _NO_NODE)
@@ -152,14 +158,14 @@ class Ledger:
         """Replace everything with the contents of another ledger, and report all of it as changed."""
         self._changed_nodes.update(dict.fromkeys((*self.nodes, *other.nodes), True))
         self._changed_payers.update(dict.fromkeys((*self._tabs, *other._tabs), True))
-        self.charges, self.accounts, self.nodes = other.charges, other.accounts, other.nodes
-        self.nodeless, self.marks = other.nodeless, other.marks
+        self.charges, self.accounts, self.apps = other.charges, other.accounts, other.apps
+        self.nodes, self.nodeless, self.marks = other.nodes, other.nodeless, other.marks
         self._tabs, self._paths = other._tabs, other._paths
 
     def dismantle(self) -> Iterator[None]:
         """Throw everything away in slices, since freeing a large ledger at once is a long pause."""
-        tables: tuple[dict[Any, Any], ...] = self.charges, self._tabs, self._paths, self.accounts, self.nodes
-        for table in (self._changed_payers, *tables):
+        tables: tuple[dict[Any, Any], ...] = self.charges, self._tabs, self._paths, self.accounts, self.apps
+        for table in (self._changed_payers, *tables, self.nodes):
             while table:
                 for _ in range(min(len(table), _FREED_PER_STEP)):
                     table.popitem()
@@ -176,7 +182,16 @@ class Ledger:
 
     def _apply(self, key: str, charge: Charge, sign: int) -> None:
         payer, resources, stage = charge.payer, charge.resources, charge.stage
-        freed = sign < 0 and stage is not _WAITING
+        if stage <= _WANTED and payer is not None:
+            self._changed_payers.setdefault(payer, False)
+            tab = self._tabs[payer]
+            if charge.pending:
+                adjust_each((tab.own.pending, *tab.path.pending), resources, sign)
+            if stage is _WANTED:
+                self._changed_payers[payer] |= sign < 0
+                _want(tab, payer.app, key, charge, sign)
+            return
+        freed = sign < 0
         parts = _STAGE_PARTS.get(stage) or _TENURE_PARTS.get(charge.tenure, ())
         if charge.node:
             self._apply_to_node(key, charge, parts, sign)
@@ -185,12 +200,6 @@ class Ledger:
             return
         self._changed_payers[payer] = freed or self._changed_payers.get(payer, False)
         tab = self._tabs[payer]
-        if stage <= _WANTED:
-            if charge.pending:
-                adjust_each((tab.own.pending, *tab.path.pending), resources, sign)
-            if stage is _WANTED:
-                _want(tab, payer.app, key, charge, sign)
-            return
         adjust_each((tab.own.used, *tab.path.used), resources, sign)
         for part in parts:
             for account in (tab.own, *tab.path.accounts):
@@ -228,11 +237,11 @@ class Ledger:
             name = payer.queue, payer.user, payer.group
             path = self._paths.get(name) or self._open_path(name)
             path.tabs += 1
-            tab = self._tabs[payer] = _Tab(self._open_account(app_key(payer.app)), path)
+            tab = self._tabs[payer] = _Tab(_hold(self.apps, payer.app), path)
         tab.charges += 1
 
     def _open_path(self, name: tuple[str, str, str]) -> _Path:
-        accounts = tuple(map(self._open_account, shared_keys(*name)))
+        accounts = tuple(_hold(self.accounts, key) for key in shared_keys(*name))
         path = self._paths[name] = _Path(accounts, [], [], [])
         for account in accounts:
             if not isinstance(account.running, Tally):
@@ -242,32 +251,34 @@ class Ledger:
         path.pending = [account.pending for account in accounts[: len(lineage(name[0]))]]
         return path
 
-    def _open_account(self, key: AccountKey) -> Account:
-        account = self.accounts.get(key)
-        if account is None:
-            account = self.accounts[key] = Account()
-        account.holders += 1
-        return account
-
     def _close(self, payer: Stamp) -> None:
         tab = self._tabs[payer]
         tab.charges -= 1
         if tab.charges:
             return
         del self._tabs[payer]
-        self._close_account(app_key(payer.app))
+        _let_go(self.apps, payer.app)
         tab.path.tabs -= 1
         if not tab.path.tabs:
             name = payer.queue, payer.user, payer.group
             del self._paths[name]
             for key in shared_keys(*name):
-                self._close_account(key)
+                _let_go(self.accounts, key)
 
-    def _close_account(self, key: AccountKey) -> None:
-        account = self.accounts[key]
-        account.holders -= 1
-        if not account.holders:
-            del self.accounts[key]
+
+def _hold(accounts: dict[K, Account], key: K) -> Account:
+    account = accounts.get(key)
+    if account is None:
+        account = accounts[key] = Account()
+    account.holders += 1
+    return account
+
+
+def _let_go(accounts: dict[K, Account], key: K) -> None:
+    account = accounts[key]
+    account.holders -= 1
+    if not account.holders:
+        del accounts[key]
 
 
 def _run(tab: _Tab, app: str, sign: int) -> None:

@@ -1,9 +1,10 @@
 """Quotas: whether a queue, a user or a group may take more."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
-from moorage.scheduler.accounts import AccountKey
+from msgspec import Struct
+
+from moorage.scheduler.accounts import AccountKey, account_key
 from moorage.scheduler.config.schema import WILDCARD, Quota
 from moorage.scheduler.ledger import Ledger
 from moorage.scheduler.queues import Queue, QueueTree
@@ -17,7 +18,7 @@ QuotaRefusal = OverLimit | TooManyApplications
 APPS = "(applications)"
 
 
-class Limit(NamedTuple):
+class Limit(Struct, frozen=True, gc=False):
     account: AccountKey
     quota: Quota
 
@@ -33,9 +34,9 @@ def limits_of(queue: Queue, payer: Stamp) -> Iterator[Limit]:
         if config.quota.max or config.quota.max_applications:
             yield Limit(level.key, config.quota)
         if config.user_limits and (quota := _user_quota(level, payer.user)):
-            yield Limit(AccountKey("user", payer.user, level.path), quota)
+            yield Limit(account_key("user", payer.user, level.path), quota)
         if quota := config.group_limits.get(payer.group):
-            yield Limit(AccountKey("group", payer.group, level.path), quota)
+            yield Limit(account_key("group", payer.group, level.path), quota)
 
 
 def quota_of(tree: QueueTree, account: AccountKey) -> Quota | None:

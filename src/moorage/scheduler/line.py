@@ -19,7 +19,7 @@ from msgspec import Struct
 
 from moorage.model.containers import Backlog, Heap
 from moorage.model.effort import Effort
-from moorage.scheduler.accounts import AccountKey, app_key
+from moorage.scheduler.accounts import AccountKey
 from moorage.scheduler.applications import Home
 from moorage.scheduler.books import Books
 from moorage.scheduler.config.schema import Quota
@@ -88,11 +88,10 @@ class Cohort:
 class _Lane:
     """One application's batches."""
 
-    __slots__ = ("account", "batches", "changed", "home", "rank", "slots")
+    __slots__ = ("batches", "changed", "home", "rank", "slots")
 
     def __init__(self, home: Home) -> None:
         self.home = home
-        self.account = app_key(home.stamp.app)
         self.rank: Rank = ()
         self.slots: bool | str = False
         self.batches: dict[tuple[Ask, str], Batch] = {}
@@ -235,7 +234,7 @@ class Line:
         for key in queue.apps:
             home = self._books.apps.by_key[key].home
             if home is not None and (lane := self._lanes.get(home)):
-                rank = app_rank(home, self._usage(lane.account)) if lane in self._stale_lanes else lane.rank
+                rank = self._app_rank(home) if lane in self._stale_lanes else lane.rank
                 yield from ((rank, batch) for batch in lane.batches.values())
 
     def sleep(self, batch: Batch, blocker: Blocker) -> None:
@@ -288,7 +287,7 @@ class Line:
     def turn_of(self, home: Home) -> list[Rank]:
         """Return what orders applications across queues, as things stand."""
         queues = [self._rank(queue) for queue in reversed(home.queue.lineage[:-1])]
-        return [*queues, (1, app_rank(home, self._usage(app_key(home.stamp.app))))]
+        return [*queues, (1, self._app_rank(home))]
 
     def rerank_app(self, home: Home) -> None:
         if home in self._lanes:
@@ -327,7 +326,7 @@ class Line:
         tree = self._books.queues
         seen, self._tree_version = self._tree_version, tree.version
         for cause, waitlists in self._waitlists.items():
-            limit = cause and Limit(cause, quota_of(tree, cause) or Quota())
+            limit = Limit(cause, quota_of(tree, cause) or Quota()) if cause else None
             for waitlist in waitlists.values():
                 if waitlist.blocker.limit != limit:
                     waitlist.blocker = Blocker(limit, waitlist.blocker.slots)
@@ -379,7 +378,7 @@ class Line:
 
     def _refresh_lane(self, lane: _Lane) -> None:
         home, changed = lane.home, lane.changed
-        rank, slots = app_rank(home, self._usage(lane.account)), self._slots(lane)
+        rank, slots = self._app_rank(home), self._slots(lane)
         # What an application that has a slot in only some accounts may do can change with any of its pods.
         regroup = slots != lane.slots or isinstance(slots, str)
         batches = lane.batches.values() if regroup or rank != lane.rank else changed
@@ -400,7 +399,7 @@ class Line:
         ledger, stamp = self._books.ledger, lane.home.stamp
         if ledger.takes_room(stamp, planned=self._planned):
             return True
-        account = ledger.account(lane.account)
+        account = ledger.app(stamp.app)
         return stamp.app if account.used or (self._planned and account.wanted_at) else False
 
     def _join_cohort(self, batch: Batch, lane: _Lane) -> None:
@@ -437,6 +436,6 @@ class Line:
         used = account.planned() if self._planned else account.used
         return 0, queue_rank(member, used, account.pending, self._capacity)
 
-    def _usage(self, key: AccountKey) -> Amounts:
-        account = self._books.ledger.account(key)
-        return account.planned() if self._planned else account.used
+    def _app_rank(self, home: Home) -> Rank:
+        account = self._books.ledger.app(home.stamp.app)
+        return app_rank(home, account.planned() if self._planned else account.used)

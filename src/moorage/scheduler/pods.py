@@ -95,31 +95,39 @@ class PodFacts(Struct, frozen=True, gc=False):
 
 
 def read_pod(
-    pod: Pod, scheduler_names: Collection[str], shapes: Shapes, dry_run: bool = False
+    pod: Pod,
+    scheduler_names: Collection[str],
+    shapes: Shapes,
+    dry_run: bool = False,
+    before: PodFacts | None = None,
+    sent: Stamp | None = None,
 ) -> PodFacts | None:
     """Return None for a pod that neither takes room nor waits for us.
 
+    What equals the facts read `before`, or the stamp `sent` with a bind, is shared with them.
     In a dry run YuniKorn is at work, and its placeholders are charged to their application like any pod.
     """
     meta, spec = pod.metadata, pod.spec
     ours, bound = spec.scheduler_name in scheduler_names, bool(spec.node_name)
-    if pod.ended and ours and not bound and (stand_in := read_stand_in(meta)) and stand_in.signal:
-        return _spent_signal(pod, shapes)
-    if pod.ended or not (bound or (ours and not spec.scheduling_gates and not meta.deletion_timestamp)):
+    if pod.ended:
+        stand_in = read_stand_in(meta) if ours and not bound else None
+        return _spent_signal(pod, shapes) if stand_in and stand_in.signal else None
+    if not (bound or (ours and not spec.scheduling_gates and not meta.deletion_timestamp)):
         return None
+    labels = tuple(meta.labels.items())
     common = (
-        meta.uid,
-        shared(meta.namespace),
-        meta.name,
+        before.uid if before else meta.uid,
+        before.namespace if before else shared(meta.namespace),
+        before.name if before else meta.name,
         meta.resource_version,
-        _seconds(meta.creation_timestamp),
+        before.created if before else _seconds(meta.creation_timestamp),
         shared(spec.node_name),
         shapes.of(pod),
         spec.priority,
         shared(meta.owner_references[0].kind) if meta.owner_references else "",
         read_wishes(spec, meta.namespace, meta.labels),
-        tuple(map(_shared_label, meta.labels.items())),
-        _seconds(meta.deletion_timestamp),
+        before.labels if before and before.labels == labels else tuple(map(_shared_label, labels)),
+        _seconds(meta.deletion_timestamp) if meta.deletion_timestamp else 0,
     )
     if not ours:
         return PodFacts(*common)
@@ -127,22 +135,25 @@ def read_pod(
         scheduled = pod.condition("PodScheduled")
         bound_at = _seconds(scheduled.last_transition_time) if scheduled and bound else 0
         return PodFacts(*common, stand_in, bound_at=bound_at, condition=_why_waiting(pod))
-    submission, app_id = read_submission(meta), shared(stated_app_id(meta))
+    submission, app_id = read_submission(meta), stated_app_id(meta)
     own = (
         None,
         submission,
-        app_id,
+        before.app_id if before and before.app_id == app_id else shared(app_id),
         read_gang(meta),
         shared(spec.priority_class_name),
         read_permission(meta.annotations),
     )
     if bound:
-        fallback_id = app_id or generated_app_id(meta.namespace, meta.uid, unique=False)
+        stamp = sent
+        if stamp is None or not stamp.annotations().items() <= meta.annotations.items():
+            fallback_id = app_id or generated_app_id(meta.namespace, meta.uid, unique=False)
+            stamp = read_stamp(meta.namespace, meta.annotations, fallback_id, submission.user)
         scheduled, target = pod.condition("PodScheduled"), pod.condition("DisruptionTarget")
         return PodFacts(
             *common,
             *own,
-            stamp=read_stamp(meta.namespace, meta.annotations, fallback_id, submission.user),
+            stamp=stamp,
             bound_at=_seconds(scheduled.last_transition_time if scheduled else None),
             disrupted=target is not None and target.status == "True" and target.message.startswith(PREEMPTED),
         )

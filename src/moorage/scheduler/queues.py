@@ -7,7 +7,7 @@ configuration and the stamps alone. Applications that only wait have no say, so 
 from collections.abc import Iterable, Iterator
 
 from moorage.model.containers import Tally
-from moorage.scheduler.accounts import AccountKey
+from moorage.scheduler.accounts import account_key
 from moorage.scheduler.config.namespaces import NamespaceConfig
 from moorage.scheduler.config.schema import RECOVERY_QUEUE, ROOT, Partition, QueueConfig, Quota, Template
 from moorage.scheduler.placement import QueueState, deepest_configured
@@ -22,7 +22,7 @@ class Queue:
         self.path = path
         self.parent = parent
         self.lineage: tuple[Queue, ...] = (self, *parent.lineage) if parent else (self,)
-        self.key = AccountKey("queue", "", path)
+        self.key = account_key("queue", "", path)
         self.children: dict[str, Queue] = {}
         self.config = QueueConfig(path)
         # The tree's version when `config` last changed.
@@ -30,6 +30,8 @@ class Queue:
         self.configured = False
         # What its share of each resource is measured against: its guarantee, else the nearest maximum.
         self.yardstick: Amounts = {}
+        # Whether a fence or an offset lies between it and the root.
+        self.reprioritised = False
         self.apps: dict[str, None] = {}
         self.namespaces: Tally[str] = Tally()
         # Stamps that name this queue, that name one below it, and that say it was in the file.
@@ -55,6 +57,8 @@ class Queue:
         maxima = (level.config.quota.max for level in reversed(self.lineage))
         self.yardstick = {name: most for each in maxima for name, most in each.items()}
         self.yardstick |= self.config.quota.guaranteed
+        levels = (level.config.properties for level in self.lineage)
+        self.reprioritised = any(each.priority_fence or each.priority_offset for each in levels)
 
     def lift(self, priority: int) -> int:
         """Return what a priority within this queue counts for in its parent."""
@@ -64,13 +68,15 @@ class Queue:
 
     def count_priority(self, old: int | None, new: int | None) -> None:
         """Replace one member's priority, and pass any change in ours up the tree."""
-        if new is not None:
-            self.priorities.count(new, 1)
-        if old is not None:
-            self.priorities.count(old, -1)
+        came = new is not None and self.priorities.count(new, 1)
+        if (old is not None and self.priorities.count(old, -1)) or came:
+            self.follow_priority()
+
+    def follow_priority(self) -> None:
         before, self.priority = self.priority, None
         if self.priorities:
-            self.priority = self.lift(max(self.priorities))
+            highest = max(self.priorities)
+            self.priority = self.lift(highest) if self.reprioritised else highest
         if self.priority != before and self.parent is not None:
             self.parent.count_priority(before, self.priority)
 
@@ -118,16 +124,15 @@ class QueueTree:
         """Count a stamp in or out. Return each path whose state changed, and whether its draining did."""
         queue = self._ensure(stamp.queue)
         witnessed = self.by_path[stamp.configured_queue].lineage
-        affected = [] if queue.configured else [each for each in queue.lineage if not each.configured]
+        if queue.configured:
+            _count_stamp(queue, witnessed, step)
+            return []
+        affected = [each for each in queue.lineage if not each.configured]
         # The first and last witness of a removed queue decide whether everything under it drains.
-        if affected and affected[-1] in witnessed and affected[-1].witnesses == (0 if step > 0 else 1):
+        if affected[-1] in witnessed and affected[-1].witnesses == (0 if step > 0 else 1):
             affected = list(affected[-1].subtree())
         before = [(self.state_of(each.path), each.draining) for each in affected]
-        queue.stamps_here += step
-        for ancestor in queue.lineage[1:]:
-            ancestor.stamps_below += step
-        for each in witnessed:
-            each.witnesses += step
+        _count_stamp(queue, witnessed, step)
         changed = []
         for each, (state, draining) in zip(affected, before, strict=True):
             self.resolve(each)
@@ -157,7 +162,7 @@ class QueueTree:
             queue.config = config
             for each in queue.subtree():
                 each.measure()
-            queue.count_priority(None, None)
+            queue.follow_priority()
             # Nothing can depend on the old limits of a queue with no pods in line.
             if queue.priorities:
                 queue.version = self.version = self.version + 1
@@ -192,6 +197,14 @@ class QueueTree:
                 return
             del self.by_path[each.path], each.parent.children[each.path]
             self.changed[each.path] = None
+
+
+def _count_stamp(queue: Queue, witnessed: tuple[Queue, ...], step: int) -> None:
+    queue.stamps_here += step
+    for ancestor in queue.lineage[1:]:
+        ancestor.stamps_below += step
+    for each in witnessed:
+        each.witnesses += step
 
 
 def _overridden(template: Quota, annotated: list[Quota]) -> Quota:

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from moorage.scheduler.applications import Membership
+from moorage.scheduler.applications import Application, Membership
 from moorage.scheduler.fit.supply import Grant
 from moorage.scheduler.ledger import Tenure
 from moorage.scheduler.pods import PodFacts
@@ -41,6 +41,10 @@ class Task(Struct, gc=False):
     stuck: bool = False
     # The API server would not let us evict it, so for a while we choose others.
     immune: bool = False
+
+    @property
+    def app(self) -> Application | None:
+        return self.membership.app if self.membership else None
 
     @property
     def tenure(self) -> Tenure:

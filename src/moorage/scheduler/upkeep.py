@@ -103,7 +103,7 @@ class Upkeep:
         claims = self._books.asides.claims
         if task.doomed or not claims:
             return task.doomed
-        gang = self._books.gangs.by_app.get(task.membership.app) if task.membership else None
+        gang = self._books.gangs.by_app.get(task.membership.app.key) if task.membership else None
         return task.pod.uid in claims or (
             gang is not None and gang.key in claims and gang.first.uid == task.pod.uid
         )

@@ -1,7 +1,5 @@
 """Waiters: the pods and gangs that ask for room, and the room that is set aside for them."""
 
-from typing import NamedTuple
-
 from msgspec import Struct
 
 from moorage.scheduler.applications import Home
@@ -10,7 +8,7 @@ from moorage.scheduler.shapes import Needs, Shape
 from moorage.scheduler.stamps import Stamp
 
 
-class Ask(NamedTuple):
+class Ask(Struct, frozen=True, gc=False, cache_hash=True):
     """All that decides how a waiter is treated, apart from its application."""
 
     needs: Needs

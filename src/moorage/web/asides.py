@@ -2,6 +2,8 @@
 
 from collections import Counter
 
+from msgspec.structs import asdict
+
 from moorage.model.commands import Json
 from moorage.scheduler.accounts import Usage
 from moorage.scheduler.books import Books
@@ -72,5 +74,5 @@ def reservation_view(reservation: Reservation) -> Json:
         "applicationId": app_id,
         "resource": dict(waiter.ask.needs.resources),
         "nodes": reservation.by_node,
-        "limits": [account._asdict() for account in reservation.accounts],
+        "limits": [asdict(account) for account in reservation.accounts],
     }

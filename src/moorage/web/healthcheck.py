@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from moorage.model.commands import Json
+from moorage.scheduler.accounts import Account
 from moorage.scheduler.books import Books
 from moorage.scheduler.controller import Scheduler
 from moorage.scheduler.health import Checkup
@@ -86,13 +87,17 @@ def _examine(books: Books, last: Checkup) -> _Findings:
             yield from (("errors", name), (check, name))
     yield from _partition(books)
     for key in list(books.ledger.accounts):
-        account = books.ledger.account(key)
-        negative = _negative(account.used, account.pending)
-        yield ("negative accounts", " ".join(filter(None, key))) if negative else None
+        yield _account(books.ledger.account(key), str(key))
+    for app in list(books.ledger.apps):
+        yield _account(books.ledger.app(app), f"app {app}")
     for name in list(books.nodes.facts.keys() | books.ledger.nodes.keys()):
         yield from _node(books, name)
     for uid in list(books.ledger.charges):
         yield from _charge(books, uid)
+
+
+def _account(account: Account, name: str) -> tuple[str, str] | None:
+    return ("negative accounts", name) if _negative(account.used, account.pending) else None
 
 
 def _partition(books: Books) -> list[tuple[str, str]]:

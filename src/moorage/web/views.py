@@ -8,7 +8,6 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from moorage.model.commands import Json
-from moorage.scheduler.accounts import app_key
 from moorage.scheduler.config.schema import Template
 from moorage.scheduler.controller import Scheduler
 from moorage.scheduler.history import AppRecord
@@ -148,7 +147,7 @@ class Views:
         namespace, _, app_id = record.key.partition("/")
         live = self._cycle.history.live.get(record.key) is record
         app = books.apps.by_key.get(record.key) if live else None
-        account = books.ledger.account(app_key(record.key if live else ""))
+        account = books.ledger.app(record.key if live else "")
         uids = list(app.pods) if app else []
         requests = (self._ask(task, charge, now) for task, charge in self._entries(uids) if not charge.node)
         allocations = (self._allocation(task, charge) for task, charge in self._entries(uids) if charge.node)
@@ -233,7 +232,7 @@ class Views:
         )
 
     def _pod(self, task: Task, charge: Charge) -> Json:
-        pod, app = task.pod, self._books.app_of(task)
+        pod, app = task.pod, task.app
         labels = {f"kubernetes.io/label/{key}": value for key, value in pod.labels}
         if pod.required_node:
             labels["yunikorn.apache.org/requiredNode"] = pod.required_node

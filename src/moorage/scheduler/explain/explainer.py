@@ -137,7 +137,7 @@ class Explainer:
         return None, "InLine", "Nothing is known to stop the pod; its turn has yet to come"
 
     def _status(self, task: Task, now: float) -> Finding:
-        pod, app = task.pod, self._books.app_of(task)
+        pod, app = task.pod, task.app
         stamp = app.home.stamp if app and app.home else None
         waited = (max(pod.bound_at, pod.created) if pod.node else now) - pod.created
         text = f"It asks for {sized(pod.shape.resources)} at priority {pod.priority}, and "

@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 from heapq import nlargest
 
+from msgspec.structs import asdict
+
 from moorage.model.advice import NAMED, Advice
 from moorage.model.commands import Json
 from moorage.model.explanations import Finding, Topic
 from moorage.model.quantity import describe
 from moorage.model.words import clause, counted, listed
-from moorage.scheduler.accounts import AccountKey, app_key
+from moorage.scheduler.accounts import AccountKey
 from moorage.scheduler.books import Books
 from moorage.scheduler.limits import QuotaRefusal
 from moorage.scheduler.refusals import OverLimit, holder
@@ -50,7 +52,7 @@ def _finding(books: Books, refusal: QuotaRefusal) -> Finding:
         lines.append(f"{_share(resource, rest)}: {counted(others, 'other application')}")
     figures |= {"limit": refusal.limit, "wanted": refusal.wanted, "reserved": refusal.reserved}
     return Finding(
-        Topic.LIMIT, refusal.message(), tuple(lines), refusal.account._asdict() | figures | {"usedBy": users}
+        Topic.LIMIT, refusal.message(), tuple(lines), asdict(refusal.account) | figures | {"usedBy": users}
     )
 
 
@@ -58,9 +60,7 @@ def _users(books: Books, key: AccountKey, resource: str) -> tuple[list[Json], in
     """Return the applications that use most of an account, how many others do, and how much those use."""
     ledger = books.ledger
     shares = [
-        (amount, app)
-        for app in ledger.account(key).running
-        if (amount := ledger.account(app_key(app)).used.get(resource))
+        (amount, app) for app in ledger.account(key).running if (amount := ledger.app(app).used.get(resource))
     ]
     largest = nlargest(NAMED, shares, key=lambda share: share[0])
     users: list[Json] = []

@@ -3,7 +3,6 @@
 from moorage.model.advice import NAMED
 from moorage.model.explanations import Finding, Topic
 from moorage.model.words import counted, listed
-from moorage.scheduler.accounts import app_key
 from moorage.scheduler.books import Books
 from moorage.scheduler.line import Line
 from moorage.scheduler.ordering import Rank, app_rank, queue_rank
@@ -17,7 +16,7 @@ _ORDERS = {"fifo": "the earliest submitted", "fair": "the one that uses least"}
 def about_turn(books: Books, line: Line, waiter: Waiter, reservation: Reservation | None) -> Finding:
     """A gang counts as one in line."""
     queue, priority = waiter.home.queue, waiter.ask.priority
-    own = app_rank(waiter.home, books.ledger.account(app_key(waiter.home.stamp.app)).used)
+    own = app_rank(waiter.home, books.ledger.app(waiter.home.stamp.app).used)
     ahead = total = 0
     apps: dict[str, Rank] = {}
     for rank, batch in line.batches_in(queue):

@@ -104,7 +104,7 @@ class Gangs:
 
     def landed(self, task: Task) -> None:
         """Close the slot of a bind that succeeded. The pod may be gone before the watch shows it bound."""
-        gang = self.by_app.get(task.membership.app) if task.membership else None
+        gang = self.by_app.get(task.membership.app.key) if task.membership else None
         slot = task.flight.slot if task.flight else None
         if gang is not None and slot is not None and gang.taken.get(slot) == task.pod.uid:
             gang.close([slot])

@@ -9,6 +9,8 @@ from collections.abc import Container
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 
 from moorage.scheduler.accounts import AccountKey
 from moorage.scheduler.books import Books
@@ -24,7 +26,7 @@ _HOLDS, _DAEMONS = 2**32, 2**33
 _CACHED_VIEWS = 64
 
 
-class Standing(NamedTuple):
+class Standing(Struct, frozen=True, gc=False, cache_hash=True):
     # As the root sees it.
     priority: int
     # The priority fences on its path, outermost first, each with its priority inside.
@@ -51,6 +53,8 @@ LOWEST = Standing(-_HOLDS)
 def standing_of(queue: Queue, ask: Ask) -> Standing:
     if ask.daemon:
         return Standing(_DAEMONS)
+    if not queue.reprioritised:
+        return Standing(ask.priority)
     priority, fences = ask.priority, []
     for level in queue.lineage[:-1]:
         if level.config.properties.priority_fence:
@@ -61,7 +65,7 @@ def standing_of(queue: Queue, ask: Ask) -> Standing:
 
 def senior_standing(waiter: Waiter, *, for_holds: bool = False) -> Standing:
     standing = Standing(_HOLDS) if for_holds else standing_of(waiter.home.queue, waiter.ask)
-    return standing._replace(seniority=(waiter.age, waiter.key))
+    return replace(standing, seniority=(waiter.age, waiter.key))
 
 
 class Reservation(NamedTuple):

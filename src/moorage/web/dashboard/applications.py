@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from moorage.model.commands import Json
-from moorage.scheduler.accounts import Account, app_key
+from moorage.scheduler.accounts import Account
 from moorage.scheduler.applications import Application
 from moorage.scheduler.cycle import Cycle
 from moorage.scheduler.explain.explainer import Explainer
@@ -85,7 +85,7 @@ class Applications:
         return self._books.apps.by_key.get(record.key) if live else None
 
     def _account(self, record: AppRecord) -> Account:
-        return self._books.ledger.account(app_key(record.key)) if self._app(record) else _NOTHING
+        return self._books.ledger.app(record.key) if self._app(record) else _NOTHING
 
     def _charged_group(self, record: AppRecord) -> str:
         """It may be `*`, which no pod names."""

@@ -52,7 +52,7 @@ class Pods:
         return filter(None, map(self._books.tasks.get, keys))
 
     def _row(self, task: Task) -> Json:
-        pod, app = task.pod, self._books.app_of(task)
+        pod, app = task.pod, task.app
         condition = None if _node(task) else pod.condition
         return {
             "uid": pod.uid,

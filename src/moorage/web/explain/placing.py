@@ -25,7 +25,7 @@ class Placing:
 
     async def pod(self, uid: str) -> Explanation | None:
         task = self._books.tasks.get(uid) if uid in self._books.tasks and await self._settled() else None
-        return self._explainer.pod(task, self._clock()) if task and self._books.app_of(task) else None
+        return self._explainer.pod(task, self._clock()) if task and task.app else None
 
     async def pod_named(self, namespace: str, name: str) -> Explanation | None:
         task = self._explainer.find_pod(namespace, name) if await self._settled() else None
