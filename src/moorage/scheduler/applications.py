@@ -13,8 +13,16 @@ from moorage.model.containers import Backlog, Heap, Tally
 from moorage.model.identity import Submission
 from moorage.model.sharing import shared
 from moorage.scheduler.config.namespaces import NamespaceConfig
+from moorage.scheduler.config.schema import Partition
 from moorage.scheduler.groups import GroupCache, Groups
-from moorage.scheduler.placement import Applicant, QueueState, charged_group, deepest_configured, place
+from moorage.scheduler.placement import (
+    Applicant,
+    QueueState,
+    StateOf,
+    charged_group,
+    deepest_configured,
+    place,
+)
 from moorage.scheduler.pods import PodFacts
 from moorage.scheduler.queues import Queue, QueueTree
 from moorage.scheduler.refusals import (
@@ -62,7 +70,7 @@ class Application:
         self.pods: Heap[str] = Heap()
         self.stamps: Tally[Stamp] = Tally()
         self.bound = 0
-        # What the placement rules were last asked, while they decide its queue.
+        # What the placement rules were last asked, while they decide its queue and their answer may change.
         self.applicant: Applicant | None = None
         self.home: Home | None = None
         # Why none of its pods may start. Without a home there always is one.
@@ -82,15 +90,30 @@ class Membership(Struct, frozen=True, gc=False):
     submission: Submission
 
 
+class _Place(Struct, frozen=True, gc=False):
+    queue: str
+    group: str
+    configured_queue: str
+
+
 class _Ruling:
     """The placement rules' answer to one applicant, and the queues outside the file that it depends on."""
 
     __slots__ = ("apps", "paths", "result")
 
-    def __init__(self, result: str | Unplaceable, paths: dict[str, None]) -> None:
+    def __init__(self, result: _Place | Unplaceable, paths: dict[str, None]) -> None:
         self.result = result
         self.paths = paths
         self.apps: dict[str, None] = {}
+
+
+def _place(partition: Partition, applicant: Applicant, state_of: StateOf) -> _Place | Unplaceable:
+    queue = place(partition, applicant, state_of)
+    if isinstance(queue, Unplaceable):
+        return queue
+    return _Place(
+        queue, charged_group(partition, queue, applicant.groups), deepest_configured(partition, queue)
+    )
 
 
 def _precedence(stamp: Stamp) -> tuple[str, str, bool, Stamp]:
@@ -109,12 +132,15 @@ class Applications:
         self._configured = False
         self._serials = count(1)
         self._rulings: dict[Applicant, _Ruling] = {}
+        # These depend on the file alone, so no application need follow them.
+        self._final: dict[Applicant, _Ruling] = {}
         self._dependents: dict[str, dict[Applicant, None]] = {}
 
     def reconfigure(self) -> None:
         self._configured = True
         self.groups.use(self._tree.partition.group_resolver)
         self._rulings.clear()
+        self._final.clear()
         self._dependents.clear()
         for app in self.by_key.values():
             app.applicant = None
@@ -178,12 +204,20 @@ class Applications:
         was_bound = bool(app.bound)
         app.bound += bound
         if stamp is not None and app.stamps.count(stamp, step):
-            self.stale.add(app.key)
+            if not (step > 0 and self._confirms(app, stamp)):
+                self.stale.add(app.key)
             for path, drain_changed in self._tree.count_stamp(stamp, step):
                 self._queue_changed(path, drain_changed)
         # Only the rules ask whether it runs.
         elif not app.stamps and was_bound != bool(app.bound):
             self.stale.add(app.key)
+
+    def _confirms(self, app: Application, stamp: Stamp) -> bool:
+        """Whether its first stamp says just what the file alone has said, and so defines nothing anew."""
+        home = app.home
+        if home is None or stamp is not home.stamp or len(app.stamps) > 1:
+            return False
+        return home.queue.configured and app.applicant is None and not self.groups.resolver
 
     def _queue_changed(self, path: str, drain_changed: bool) -> None:
         if drain_changed and (queue := self._tree.by_path.get(path)):
@@ -225,12 +259,12 @@ class Applications:
         applicant = Applicant(
             submission, namespace.parent_queue if namespace else "", bool(app.bound), groups
         )
-        self._ask(app, applicant)
-        queue, partition = self._rulings[applicant].result, self._tree.partition
-        if isinstance(queue, Unplaceable):
-            return None, queue
-        group = charged_group(partition, queue, applicant.groups)
-        return Stamp(queue, app.key, submission.user, group, deepest_configured(partition, queue)), unknown
+        ruling = self._final.get(applicant) or self._rulings.get(applicant) or self._make_ruling(applicant)
+        self._ask(app, applicant if ruling.paths else None)
+        found = ruling.result
+        if isinstance(found, Unplaceable):
+            return None, found
+        return Stamp(found.queue, app.key, submission.user, found.group, found.configured_queue), unknown
 
     def _needs_resolver(self, submission: Submission) -> bool:
         return bool(self.groups.resolver) and not submission.stated_groups
@@ -259,12 +293,11 @@ class Applications:
         if before == applicant:
             return
         if applicant is not None:
-            (self._rulings.get(applicant) or self._make_ruling(applicant)).apps[app.key] = None
+            self._rulings[applicant].apps[app.key] = None
         if before is not None:
             ruling = self._rulings[before]
             del ruling.apps[app.key]
-            # One that depends on the file alone stays right, and a user's next application will ask the same.
-            if not ruling.apps and (ruling.paths or len(self._rulings) > _KEPT_RULINGS):
+            if not ruling.apps:
                 self._forget_ruling(before)
 
     def _make_ruling(self, applicant: Applicant) -> _Ruling:
@@ -276,7 +309,10 @@ class Applications:
                 paths[path] = None
             return tree.state_of(path)
 
-        ruling = self._rulings[applicant] = _Ruling(place(tree.partition, applicant, state_of), paths)
+        ruling = _Ruling(_place(tree.partition, applicant, state_of), paths)
+        if len(self._final) >= _KEPT_RULINGS:
+            self._final.clear()
+        (self._rulings if paths else self._final)[applicant] = ruling
         for path in paths:
             self._dependents.setdefault(path, {})[applicant] = None
         return ruling

@@ -378,6 +378,7 @@ class Line:
 
     def _refresh_lane(self, lane: _Lane) -> None:
         home, changed = lane.home, lane.changed
+        self.rerank_queue(home.queue)
         rank, slots = self._app_rank(home), self._slots(lane)
         # What an application that has a slot in only some accounts may do can change with any of its pods.
         regroup = slots != lane.slots or isinstance(slots, str)
@@ -392,7 +393,6 @@ class Line:
                 self._leave_cohort(batch)
                 self._reblocked(batch)
             self._join_cohort(batch, lane)
-        self.rerank_queue(home.queue)
 
     def _slots(self, lane: _Lane) -> bool | str:
         """Say whether the application has its `maxapplications` slots: all, none, or else its own key."""
