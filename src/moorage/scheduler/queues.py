@@ -208,9 +208,9 @@ def _count_stamp(queue: Queue, witnessed: tuple[Queue, ...], step: int) -> None:
 
 
 def _overridden(template: Quota, annotated: list[Quota]) -> Quota:
-    """Namespace annotations replace the template. Where namespaces share a queue, the tightest holds."""
-    sized = [quota for quota in annotated if quota.max or quota.guaranteed] or [template]
-    counts = [quota.max_applications for quota in annotated if quota.max_applications]
+    """A namespace's annotations replace the template. Where several share a queue, the tightest holds."""
+    sized = [quota if quota.max or quota.guaranteed else template for quota in annotated] or [template]
+    counts = filter(None, (quota.max_applications or template.max_applications for quota in annotated))
     return Quota(
         _lowest(quota.max for quota in sized),
         _lowest(quota.guaranteed for quota in sized),
