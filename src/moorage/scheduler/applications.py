@@ -89,6 +89,16 @@ class Membership(Struct, frozen=True, gc=False):
     bound: bool
     submission: Submission
 
+    def payer(self) -> Stamp | None:
+        """Its own stamp says who pays, but for a group that the application has been given since."""
+        own, home = self.stamp, self.app.home
+        if own is None:
+            return home.stamp if home else None
+        if own.group or home is None or not home.stamp.group:
+            return own
+        alike = (own.queue, own.user) == (home.stamp.queue, home.stamp.user)
+        return replace(own, group=home.stamp.group) if alike else own
+
 
 class _Place(Struct, frozen=True, gc=False):
     queue: str

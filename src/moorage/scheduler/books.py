@@ -9,7 +9,6 @@ from collections.abc import Callable, Hashable, Iterable
 from operator import attrgetter
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from moorage.model.containers import Backlog
 from moorage.model.effort import Effort
@@ -24,7 +23,7 @@ from moorage.scheduler.fit.supply import Grant
 from moorage.scheduler.gangs.gang import Gang, app_of_key
 from moorage.scheduler.gangs.record import State
 from moorage.scheduler.gangs.roll import Gangs
-from moorage.scheduler.ledger import Charge, Ledger, Stage
+from moorage.scheduler.ledger import BOUND, IN_FLIGHT, WAITING, WANTED, Charge, Ledger
 from moorage.scheduler.nodes import NodeFacts, NodeTable
 from moorage.scheduler.pods import PodFacts
 from moorage.scheduler.queues import QueueTree
@@ -69,7 +68,7 @@ class Changes(Struct, gc=False):
 
 
 class Books:
-    def __init__(self, posted: Callable[[str], None], dry_run: bool = False) -> None:
+    def __init__(self, posted: Callable[[str, Task | None], None], dry_run: bool = False) -> None:
         """`posted` is told the key of each pod and gang whose entry has been worked out anew or removed.
 
         A dry run has no gangs, whose holds would count the other scheduler's placeholders twice.
@@ -139,7 +138,7 @@ class Books:
         if self.nodes.set(name, node):
             self._changed_nodes[name] = None
 
-    def set_pod(self, pod: PodFacts) -> None:
+    def set_pod(self, pod: PodFacts) -> Task:
         task = self.tasks.get(pod.uid)
         self._tailor.selections.follow(pod.uid, task.pod if task else None, pod)
         if task is None:
@@ -147,15 +146,14 @@ class Books:
             if pod.nominated:
                 self.asides.resume(pod.uid, (pod.nominated,))
         # A bind carries the version it was made for. Once another shows, it has landed or never will.
-        if pod.version != task.pod.version and not (
-            task.flight and task.flight.preparing and _is_as_it_was(pod, task.pod)
-        ):
-            task.flight = None
+        elif task.flight and pod.version != task.pod.version:
+            task.flight = task.flight if task.flight.preparing and _is_as_it_was(pod, task.pod) else None
         if pod.stand_in or task.pod.stand_in:
             self._follow_stand_in(task.pod, live=False)
             self._follow_stand_in(pod, live=True)
         task.pod = pod
-        self.touch(task)
+        self._unjoined.add(pod.uid)
+        return task
 
     def remove_pod(self, uid: str) -> None:
         task = self.tasks.pop(uid, None)
@@ -237,7 +235,9 @@ class Books:
         return changes
 
     def gang_of(self, task: Task) -> Gang | None:
-        gang = self.gangs.by_app.get(task.membership.app.key) if task.membership else None
+        if not (self.gangs.by_app and task.membership):
+            return None
+        gang = self.gangs.by_app.get(task.membership.app.key)
         return gang if gang and task.pod.follows_gang else None
 
     def gang_at(self, key: str) -> Gang | None:
@@ -282,16 +282,15 @@ class Books:
         task = self.tasks.get(key)
         if task is None:
             return self.asides.charge(key, self.apps)
-        pod, flight, payer = task.pod, task.flight, self._payer(task)
-        resources, ports, marks = pod.shape.resources, pod.shape.ports, pod.shape.marks
+        pod, shape, payer = task.pod, task.pod.shape, task.membership.payer() if task.membership else None
         if pod.node:
-            return Charge(Stage.BOUND, payer, resources, pod.node, ports, marks, task.tenure)
-        if flight is not None:
-            marks = marks + marks_of(flight.grants) if flight.grants else marks
-            return Charge(Stage.IN_FLIGHT, payer, resources, flight.node, ports, marks)
+            return Charge(BOUND, payer, shape.resources, pod.node, shape.ports, shape.marks, task.tenure)
+        if flight := task.flight:
+            marks = shape.marks + marks_of(flight.grants) if flight.grants else shape.marks
+            return Charge(IN_FLIGHT, payer, shape.resources, flight.node, shape.ports, marks)
         if key in self.asides.wanted:
-            return Charge(Stage.WANTED, payer, resources, priority=pod.priority)
-        return Charge(Stage.WAITING, payer, resources) if payer else None
+            return Charge(WANTED, payer, shape.resources, priority=pod.priority)
+        return Charge(WAITING, payer, shape.resources) if payer else None
 
     def _gang_waiter(self, gang: Gang) -> Waiter | None:
         app, first = self.apps.by_key[gang.app], gang.first
@@ -363,17 +362,7 @@ class Books:
             self.witness(task.pod, self.ledger.charges.get(key), charge)
         self.ledger.set(key, charge)
         if task is not None or not asides.is_hold_key(key):
-            self._posted(key)
-
-    def _payer(self, task: Task) -> Stamp | None:
-        if task.membership is None:
-            return None
-        own, home = task.membership.stamp, task.membership.app.home
-        if own is None or home is None or own.group:
-            return own or (home.stamp if home else None)
-        if home.stamp.group and (own.queue, own.user) == (home.stamp.queue, home.stamp.user):
-            return replace(own, group=home.stamp.group)
-        return own
+            self._posted(key, task)
 
 
 def _is_as_it_was(new: PodFacts, old: PodFacts) -> bool:

@@ -8,7 +8,7 @@ from moorage.scheduler.books import Books
 from moorage.scheduler.config.schema import ROOT, WILDCARD, QueueConfig, Quota
 from moorage.scheduler.eventlog import Entry, EventLog, What
 from moorage.scheduler.history import History
-from moorage.scheduler.ledger import Charge, Stage, Tenure
+from moorage.scheduler.ledger import BOUND, Charge, Tenure
 from moorage.scheduler.nodes import NodeFacts
 from moorage.scheduler.pods import PodFacts
 from moorage.scheduler.reservations.table import Reservation
@@ -34,12 +34,12 @@ class Chronicle:
 
     def charged(self, pod: PodFacts, old: Charge | None, new: Charge | None) -> None:
         """Take a pod's new charge. Until the pod shows as bound it is a request, since a bind may fail."""
-        was_bound = old is not None and old.stage is Stage.BOUND
-        is_bound = new is not None and new.stage is Stage.BOUND
-        before, after = old.payer if old else None, new.payer if new else None
-        if old and new and was_bound == is_bound and before == after and old.resources == new.resources:
-            return
-        if after is not None and after != before:
+        was_bound, before = (old.stage is BOUND, old.payer) if old else (False, None)
+        is_bound, after = (new.stage is BOUND, new.payer) if new else (False, None)
+        if after == before:
+            if was_bound is is_bound and old and new and old.resources == new.resources:
+                return
+        elif after is not None:
             self.follow_queues()
             self._history.open(after.app, self.now)
         stays = before is not None and after is not None and before.app == after.app
@@ -159,7 +159,7 @@ class Chronicle:
 
     def _leave(self, pod: PodFacts, charge: Charge, payer: Stamp) -> None:
         what = What.POD_WITHDRAWN
-        if charge.stage is Stage.BOUND:
+        if charge.stage is BOUND:
             what = What.POD_PREEMPTED if charge.tenure is Tenure.EVICTED else What.POD_RELEASED
             self._history.ran(payer.app, pod, charge, self.now)
             self._stats.pods_released += 1

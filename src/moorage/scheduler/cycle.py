@@ -25,7 +25,6 @@ from moorage.scheduler.preparing import Preparer
 from moorage.scheduler.reasons import Reasons
 from moorage.scheduler.reservations.reserver import Reserver
 from moorage.scheduler.reservations.table import Reservations
-from moorage.scheduler.stamps import Stamp
 from moorage.scheduler.stats import Stats
 from moorage.scheduler.tasks import Task
 from moorage.scheduler.upkeep import Upkeep
@@ -117,16 +116,14 @@ class Cycle:
         return min((time for time in times if time is not None), default=None)
 
     def set_pod(self, uid: str, pod: PodFacts | None) -> None:
+        task = self.books.set_pod(pod) if pod else None
+        self.preemptor.evictions.seen(uid, task)
         if pod is None:
-            self.preemptor.evictions.seen(uid, None)
             self.books.remove_pod(uid)
-        else:
-            self.books.set_pod(pod)
-            self.preemptor.evictions.seen(uid, self.books.tasks[uid])
         if pod is None or pod.node:
             self._conditions.forget(uid)
         self.writes.seen(uid, pod)
-        self.binder.seen(uid, self.books.tasks.get(uid))
+        self.binder.seen(uid, task)
         self._signals.seen(uid, pod)
 
     def limits_changed(self) -> None:
@@ -145,7 +142,7 @@ class Cycle:
             self.chronicle.bound(outcome.command, task.pod)
         self.binder.answered(outcome, task, now)
         if task is not None and task.flight is not None and task.flight.preparing:
-            self._preparer.follow(task.pod.uid, now)
+            self._preparer.follow(task.pod.uid, task, now)
         self.preemptor.evictions.answered(outcome, now)
         self._upkeep.answered(outcome, task, now)
 
@@ -194,13 +191,16 @@ class Cycle:
             self.line.sleep(batch, blocker or NODES)
             self._stirred = True
             return
-        waiter = batch.first()
-        if (task := self.books.tasks.get(waiter.key)) and task.failed_on:
+        task = self.books.tasks.get(batch.pods.first())
+        if task and task.failed_on:
             room, scene = self.reservations.room(batch.standing), self.books.judge.scene()
             plan = [self.finder.elsewhere(task.pod.shape, room, task.failed_on, scene) or plan[0]]
         if self.line.has_sleepers:
             self._reserver.placed(batch, plan[0])
-        self._launch(waiter, plan, effort)
+        if task:
+            self.binder.bind(task, plan[0], effort)
+        else:
+            self._launch(batch.first(), plan, effort)
 
     def _find_nodes(self, batch: Batch) -> list[str] | None:
         began = self.stats.stopwatch()
@@ -295,38 +295,36 @@ class Cycle:
     def _rerank(self, changes: Changes) -> None:
         stats = self.stats
         began = stats.stopwatch()
+        books, apps = self.books, changes.apps
+        lines = (self.line, self.demand.line) if self.demand.line.batch_of else (self.line,)
+        self.demand.payers_changed(changes.payers)
         for payer, freed in changes.payers.items():
-            self._payer_changed(payer, freed)
-            changes.apps[payer.app] = None
+            if freed:
+                self.line.accounts_eased(shared_keys(payer.queue, payer.user, payer.group))
+            for line in lines:
+                line.rerank_queue(books.queues.nearest(payer.queue))
+            apps[payer.app] = None
         midway = stats.stopwatch()
-        for key in changes.apps:
+        for key in apps:
             self.history.touch(key)
             self.preemptor.census.touch_app(key)
-            app = self.books.apps.by_key.get(key)
+            app = books.apps.by_key.get(key)
             if app is not None and app.home is not None:
-                self.line.rerank_app(app.home)
-                self.demand.line.rerank_app(app.home)
+                for line in lines:
+                    line.rerank_app(app.home)
         stats.queue_rankings.add(midway - began)
         stats.app_rankings.add(stats.stopwatch() - midway)
 
-    def _payer_changed(self, payer: Stamp, freed: bool) -> None:
-        if freed:
-            self.line.accounts_eased(shared_keys(payer.queue, payer.user, payer.group))
-        self.demand.payer_changed(payer, freed)
-        queue = self.books.queues.nearest(payer.queue)
-        self.line.rerank_queue(queue)
-        self.demand.line.rerank_queue(queue)
-
-    def _posted(self, key: str) -> None:
+    def _posted(self, key: str, task: Task | None) -> None:
         """Put a pod or gang where its new entry in the books says it belongs."""
         books, self._stirred = self.books, True
-        claimed, task, evictions = key in books.asides.claims, books.tasks.get(key), self.preemptor.evictions
+        claimed, evictions = key in books.asides.claims, self.preemptor.evictions
         placed = task is not None and (task.flight or task.pod.node)
         waiter = None if claimed or placed else books.waiter(key)
         if task is None and (app := app_of_key(key)):
             self._gang_posted(key, app, waiter)
         else:
-            self._preparer.follow(key, self._now)
+            self._preparer.follow(key, task, self._now)
             self._reserver.follow(key, waiter, None)
             self._upkeep.review(key)
             self.preemptor.census.touch(key)
@@ -355,7 +353,7 @@ class Cycle:
         line, batch = self.line, self.line.batch_of.get(key)
         if key in self.books.asides.claims:
             waiter = None
-        moved = waiter is None or not line.has(waiter)
+        moved = waiter is None or batch is None or not line.has(waiter)
         if batch is not None and moved:
             line.remove(key)
             batch.home.count_priority(batch.ask.priority, -1)

@@ -52,8 +52,8 @@ class Demand:
         else:
             self._newcomers.discard(key)
 
-    def payer_changed(self, payer: Stamp, freed: bool) -> None:
-        if self._wanted or self.line.batch_of:
+    def payers_changed(self, payers: dict[Stamp, bool]) -> None:
+        for payer, freed in payers.items() if self._wanted or self.line.batch_of else ():
             self._changed_payers[payer] = freed or self._changed_payers.get(payer, False)
 
     def plan(self, effort: Effort, settle: Callable[[Effort], bool]) -> bool:

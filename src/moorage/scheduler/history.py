@@ -79,10 +79,8 @@ class History:
         self.completing: OrderedDict[str, AppRecord] = OrderedDict()
         self.ended: deque[AppRecord] = deque(maxlen=_KEPT_APPLICATIONS)
         self._changed: Backlog[str] = Backlog()
-
-    def touch(self, key: str) -> None:
-        """Call this when an application's totals or definition have changed."""
-        self._changed.add(key)
+        # Call this when an application's totals or definition have changed.
+        self.touch = self._changed.add
 
     def open(self, key: str, now: float) -> None:
         """Record a newly defined application at once, so that its events come before those of its pods."""

@@ -36,6 +36,10 @@ class Stage(IntEnum):
     BOUND = 5
 
 
+# Looking up an enum's member takes as long as a call.
+WAITING, WANTED, IN_FLIGHT, BOUND = Stage.WAITING, Stage.WANTED, Stage.IN_FLIGHT, Stage.BOUND
+
+
 class Tenure(IntEnum):
     """How long a bound pod will stay."""
 
@@ -87,12 +91,9 @@ class _Tab(Struct, gc=False):
 
 
 _FREED_PER_STEP = 10
-# Looking up an enum's member takes as long as a call.
-_WANTED = Stage.WANTED
 _UNMOVABLE = Tenure.FIXED, Tenure.STUCK
 _NO_ACCOUNT = Account()
 _NO_NODE = NodeAccount()
-_TAKEN = Stage.IN_FLIGHT, Stage.BOUND
 _STAGE_PARTS = {Stage.HELD: ("held",), Stage.PROMISED: ("promised",)}
 _TENURE_PARTS = {
     Tenure.STUCK: ("stuck",),
@@ -141,7 +142,8 @@ class Ledger:
             del self.charges[key]
         else:
             self.charges[key] = charge
-            if old is not None and _same_room(old, charge):
+            # No total tells a bind in flight from one that has landed.
+            if old and old.stage is IN_FLIGHT and replace(old, stage=BOUND) == charge:
                 return
         before, after = old.payer if old else None, charge.payer if charge else None
         moves = before is not after and before != after
@@ -182,12 +184,12 @@ class Ledger:
 
     def _apply(self, key: str, charge: Charge, sign: int) -> None:
         payer, resources, stage = charge.payer, charge.resources, charge.stage
-        if stage <= _WANTED and payer is not None:
+        if stage <= WANTED and payer is not None:
             self._changed_payers.setdefault(payer, False)
             tab = self._tabs[payer]
             if charge.pending:
                 adjust_each((tab.own.pending, *tab.path.pending), resources, sign)
-            if stage is _WANTED:
+            if stage is WANTED:
                 self._changed_payers[payer] |= sign < 0
                 _want(tab, payer.app, key, charge, sign)
             return
@@ -310,11 +312,6 @@ def _adjust_part(usage: Usage, part: str, resources: Resources, sign: int) -> No
     total = getattr(usage, part) or {}
     adjust(total, resources, sign)
     setattr(usage, part, total or NOTHING)
-
-
-def _same_room(one: Charge, other: Charge) -> bool:
-    """No total tells a bind in flight from one that has landed."""
-    return one.stage in _TAKEN and other.stage in _TAKEN and replace(one, stage=other.stage) == other
 
 
 def _list(keys: dict[str, None], key: str, sign: int) -> None:

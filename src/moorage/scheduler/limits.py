@@ -1,6 +1,6 @@
 """Quotas: whether a queue, a user or a group may take more."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from msgspec import Struct
 
@@ -57,7 +57,7 @@ def refusal_of(
 
 
 def over_limit(
-    ledger: Ledger, limit: Limit, resources: Resources, wanted: Amounts, reserved: Amounts
+    ledger: Ledger, limit: Limit, resources: Resources, wanted: Mapping[str, int], reserved: Mapping[str, int]
 ) -> OverLimit | None:
     """Say which resource `limit` has too little of, once `wanted` and `reserved` are set aside.
 

@@ -19,7 +19,7 @@ from msgspec import Struct
 
 from moorage.model.containers import Backlog, Heap
 from moorage.model.effort import Effort
-from moorage.scheduler.accounts import AccountKey
+from moorage.scheduler.accounts import NOTHING, AccountKey
 from moorage.scheduler.applications import Home
 from moorage.scheduler.books import Books
 from moorage.scheduler.config.schema import Quota
@@ -194,9 +194,9 @@ class Line:
             if not effort.step():
                 return False
             self._refresh_lane(self._stale_lanes.take())
-        if self._reordered:
-            self._reordered = False
+        if self._reordered and self._open:
             self._unchecked.extend(self._open)
+        self._reordered = False
         while self._unchecked:
             if not effort.step():
                 return False
@@ -304,8 +304,8 @@ class Line:
 
     def _over_limit(self, batch: Batch, limit: Limit, only: Resources = ()) -> QuotaRefusal | None:
         """Within its own queue, a pod need not leave room for wanted pods of lower priority."""
-        ledger, reserved = self._books.ledger, self._reserved(batch, limit)
-        wanted: Amounts = {}
+        ledger, wanted = self._books.ledger, NOTHING
+        reserved = self._reserved(batch, limit) if self._reservations.by_key else NOTHING
         if self._planned:
             # With a reservation in play it must, or it could be withdrawn in their place, over and over.
             may_crowd = limit.account.queue == batch.home.queue.path and not reserved
@@ -317,8 +317,6 @@ class Line:
         return too_many_apps(self._books.ledger, limit, app, reserved, planned=self._planned)
 
     def _reserved(self, batch: Batch, limit: Limit) -> Amounts:
-        if not self._reservations.by_key:
-            return {}
         counted = self._books.asides.wanted if self._planned else ()
         return self._reservations.quota(limit.account, batch.standing, counted)
 

@@ -32,9 +32,8 @@ class Preparer:
         self._deadlines: Heap[str] = Heap()
         self.due: Backlog[str] = Backlog()
 
-    def follow(self, uid: str, now: float) -> None:
+    def follow(self, uid: str, task: Task | None, now: float) -> None:
         """Call this when a pod's entry in the books has been worked out anew, or a write to it answered."""
-        task = self._books.tasks.get(uid)
         flight = task.flight if task else None
         if flight is not None and flight.preparing:
             if uid not in self._cases:
@@ -42,7 +41,8 @@ class Preparer:
                 if (seconds := self._books.settings.volume_bind_seconds) > 0:
                     self._deadlines.set(uid, now + seconds)
             self.due.add(uid)
-        elif flight is None and (case := self._cases.pop(uid, None)):
+        elif flight is None and uid in self._cases:
+            case = self._cases.pop(uid)
             self.due.discard(uid)
             self._deadlines.discard(uid)
             if task is None or not task.pod.node:
