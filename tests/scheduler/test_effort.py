@@ -1,7 +1,10 @@
 import pytest
+from moorage.lab.sim.streams import decode
 
 from moorage.lab.sim.process import Process
-from moorage.scheduler.controller import Scheduler
+from moorage.model.events import Upserted
+from moorage.model.objects import Pod
+from moorage.scheduler.controller import PODS, Scheduler
 from tests.scheduler.cluster import Cluster, queue
 
 
@@ -17,3 +20,18 @@ def test_every_slice_makes_progress_however_small_it_is(steps):
 
     assert [cluster.reason(name) for name in cluster.pods()] == [None, "Unschedulable", "QuotaExceeded"]
     assert process.idle
+
+
+def test_a_change_that_says_nothing_new_of_a_running_pod_leaves_no_work():
+    cluster = Cluster(queue("a"))
+    cluster.app("job", 1)
+    scheduler, now = cluster.run().process.controller, cluster.clock.now
+
+    def change(patch):
+        cluster.patch("job-0", patch)
+        scheduler.observe(Upserted(PODS, decode(cluster.get("job-0"), Pod)), now)
+        (task,) = cluster.books.tasks.values()
+        return cluster.books.settled, task.pod.version == cluster.get("job-0")["metadata"]["resourceVersion"]
+
+    assert change({"status": {"phase": "Running", "podIP": "127.0.0.9"}}) == (True, True)
+    assert change({"metadata": {"labels": {"tier": "gold"}}}) == (False, True)

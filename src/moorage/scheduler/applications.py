@@ -6,7 +6,7 @@ placement rules do, as they stand now. Nothing here remembers how things came ab
 
 from itertools import count
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from moorage.model.containers import Backlog, Heap, Tally
@@ -36,20 +36,18 @@ from moorage.scheduler.refusals import (
 from moorage.scheduler.stamps import Stamp
 
 _KEPT_RULINGS = 16384
+_NO_CONFIG = NoConfig()
 
 
-class Home:
+class Home(Struct, eq=False, gc=False):
     """An application's place in one queue. It gets a new Home whenever its stamp changes."""
 
-    __slots__ = ("priorities", "priority", "queue", "stamp", "submitted")
-
-    def __init__(self, queue: Queue, stamp: Stamp) -> None:
-        self.queue = queue
-        self.stamp = stamp
-        self.submitted = 0
-        self.priorities: Tally[int] = Tally()
-        # The highest among its pods in line.
-        self.priority: int | None = None
+    queue: Queue
+    stamp: Stamp
+    submitted: int = 0
+    priorities: Tally[int] = field(default_factory=Tally)
+    # The highest among its pods in line.
+    priority: int | None = None
 
     def count_priority(self, priority: int, step: int) -> None:
         if self.priorities.count(priority, step):
@@ -58,23 +56,20 @@ class Home:
                 self.queue.count_priority(before, self.priority)
 
 
-class Application:
-    __slots__ = ("applicant", "bound", "home", "key", "namespace", "pods", "refusal", "serial", "stamps")
-
-    def __init__(self, key: str) -> None:
-        self.key = key
-        self.namespace = shared(key.partition("/")[0])
-        # No two definitions, of this application or another, have the same.
-        self.serial = 0
-        # UIDs, oldest first.
-        self.pods: Heap[str] = Heap()
-        self.stamps: Tally[Stamp] = Tally()
-        self.bound = 0
-        # What the placement rules were last asked, while they decide its queue and their answer may change.
-        self.applicant: Applicant | None = None
-        self.home: Home | None = None
-        # Why none of its pods may start. Without a home there always is one.
-        self.refusal: Refusal | None = NoConfig()
+class Application(Struct, eq=False, gc=False):
+    key: str
+    namespace: str
+    # No two definitions, of this application or another, have the same.
+    serial: int = 0
+    # UIDs, oldest first.
+    pods: Heap[str] = field(default_factory=Heap)
+    stamps: Tally[Stamp] = field(default_factory=Tally)
+    bound: int = 0
+    # What the placement rules were last asked, while they decide its queue and their answer may change.
+    applicant: Applicant | None = None
+    home: Home | None = None
+    # Why none of its pods may start. Without a home there always is one.
+    refusal: Refusal | None = _NO_CONFIG
 
     @property
     def id(self) -> str:
@@ -160,7 +155,7 @@ class Applications:
         """Return the application, for a pod that is about to move in."""
         app = self.by_key.get(key)
         if app is None:
-            app = self.by_key[key] = Application(key)
+            app = self.by_key[key] = Application(key, shared(key.partition("/")[0]))
             self.by_namespace.setdefault(app.namespace, {})[key] = None
         return app
 

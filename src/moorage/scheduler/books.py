@@ -9,6 +9,7 @@ from collections.abc import Callable, Hashable, Iterable
 from operator import attrgetter
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from moorage.model.containers import Backlog
 from moorage.model.effort import Effort
@@ -140,6 +141,9 @@ class Books:
 
     def set_pod(self, pod: PodFacts) -> Task:
         task = self.tasks.get(pod.uid)
+        if task is not None and task.pod.node and _is_no_news(pod, task):
+            task.pod = pod
+            return task
         self._tailor.selections.follow(pod.uid, task.pod if task else None, pod)
         if task is None:
             task = self.tasks[pod.uid] = Task(pod)
@@ -363,6 +367,11 @@ class Books:
         self.ledger.set(key, charge)
         if task is not None or not asides.is_hold_key(key):
             self._posted(key, task)
+
+
+def _is_no_news(new: PodFacts, task: Task) -> bool:
+    """Most changes to a running pod are the kubelet's, and the version alone matters only for a write."""
+    return not (task.may_need_a_write or new.deadline) and replace(task.pod, version=new.version) == new
 
 
 def _is_as_it_was(new: PodFacts, old: PodFacts) -> bool:

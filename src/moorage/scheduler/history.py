@@ -3,6 +3,8 @@
 from collections import OrderedDict, deque
 from math import ceil
 
+from msgspec import Struct
+
 from moorage.model.containers import Backlog
 from moorage.scheduler.books import Books
 from moorage.scheduler.eventlog import Entry, EventLog, What
@@ -30,38 +32,24 @@ _ENTERED = {
 }
 
 
-class AppRecord:
-    __slots__ = (
-        "groups",
-        "key",
-        "links",
-        "most_used",
-        "queue",
-        "rejection",
-        "serial",
-        "spent",
-        "started",
-        "state",
-        "states",
-        "submitted",
-        "user",
-    )
-
-    def __init__(self, key: str, now: float) -> None:
-        self.key = key
-        self.queue = self.user = self.rejection = ""
-        self.groups: tuple[str, ...] = ()
-        self.submitted = 0
-        self.started: float | None = None
-        self.most_used: Amounts = {}
-        self.state = "New"
-        self.states: tuple[tuple[float, str], ...] = ((now, self.state),)
-        # Of the definition that it describes.
-        self.serial = -1
-        # The queue and the group that the event log has it in.
-        self.links = "", ""
-        # Resource-seconds of the pods that have ended, by whether they were preempted and by instance type.
-        self.spent: dict[tuple[bool, str], Amounts] = {}
+class AppRecord(Struct, eq=False, gc=False):
+    key: str
+    states: tuple[tuple[float, str], ...]
+    # The last of those.
+    state: str = "New"
+    queue: str = ""
+    user: str = ""
+    groups: tuple[str, ...] = ()
+    rejection: str = ""
+    submitted: int = 0
+    started: float | None = None
+    most_used: Amounts = {}
+    # Of the definition that it describes.
+    serial: int = -1
+    # The queue and the group that the event log has it in.
+    links: tuple[str, str] = "", ""
+    # Resource-seconds of the pods that have ended, by whether they were preempted and by instance type.
+    spent: dict[tuple[bool, str], Amounts] = {}
 
     def states_at(self, now: float) -> tuple[tuple[float, str], ...]:
         """Completion follows from time alone, so it shows even before it has been recorded."""
@@ -132,7 +120,7 @@ class History:
     def _admit(self, key: str, now: float) -> AppRecord:
         self._stats.submissions["new"] += 1
         self._log.add(Entry(now, What.APP_ADDED, key))
-        return AppRecord(key, now)
+        return AppRecord(key, ((now, "New"),))
 
     def _describe(self, key: str, now: float) -> None:
         books = self._books

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection
 from datetime import datetime
-from functools import lru_cache
 
 from msgspec import Struct
 
@@ -26,8 +25,9 @@ Labels = tuple[tuple[str, str], ...]
 # It opens the message of a `DisruptionTarget` condition that we set.
 PREEMPTED = "Preempted by Moorage"
 
-
 _PERMISSIONS = {"true": True, "false": False}
+_KNOWN_LABELS = 32768
+_known_labels: dict[tuple[str, str], tuple[str, str]] = {}
 
 
 class PodFacts(Struct, frozen=True, gc=False):
@@ -126,7 +126,7 @@ def read_pod(
         spec.priority,
         shared(meta.owner_references[0].kind) if meta.owner_references else "",
         read_wishes(spec, meta.namespace, meta.labels),
-        before.labels if before and before.labels == labels else tuple(map(_shared_label, labels)),
+        before.labels if before and before.labels == labels else _shared_labels(labels),
         _seconds(meta.deletion_timestamp) if meta.deletion_timestamp else 0,
     )
     if not ours:
@@ -202,6 +202,8 @@ def _seconds(time: datetime | None) -> int:
     return int(time.timestamp()) if time else 0
 
 
-@lru_cache(maxsize=32768)
-def _shared_label(label: tuple[str, str]) -> tuple[str, str]:
-    return shared(label[0]), label[1]
+def _shared_labels(labels: Labels) -> Labels:
+    """Many labels are one pod's alone, and keeping track of the least used would cost more than it saves."""
+    if len(_known_labels) > _KNOWN_LABELS:
+        _known_labels.clear()
+    return tuple(map(_known_labels.setdefault, labels, labels))

@@ -47,6 +47,13 @@ class Task(Struct, gc=False):
         return self.membership.app if self.membership else None
 
     @property
+    def may_need_a_write(self) -> bool:
+        pod = self.pod
+        if pod.submission is None:
+            return pod.stand_in is not None
+        return not pod.stamp or self.doomed or pod.disrupted or bool(pod.gang and pod.gang.spec)
+
+    @property
     def tenure(self) -> Tenure:
         pod = self.pod
         if self.stuck:

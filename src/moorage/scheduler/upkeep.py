@@ -40,7 +40,7 @@ class Upkeep:
     def review(self, uid: str) -> None:
         """Have a pod compared with the books."""
         task = self._books.tasks.get(uid)
-        if task is not None and not task.flight and self._may_need_a_write(task):
+        if task is not None and not task.flight and task.may_need_a_write:
             (self.urgent if self._is_urgent(task) else self.due).add(uid)
             return
         if uid in self.due:
@@ -92,12 +92,6 @@ class Upkeep:
 
     def next_wakeup(self) -> float | None:
         return self._later.first_rank() if self._later else None
-
-    def _may_need_a_write(self, task: Task) -> bool:
-        pod = task.pod
-        if pod.submission is None:
-            return pod.stand_in is not None
-        return not pod.stamp or task.doomed or pod.disrupted or bool(pod.gang and pod.gang.spec)
 
     def _is_urgent(self, task: Task) -> bool:
         claims = self._books.asides.claims
