@@ -22,7 +22,7 @@ class DeviceCluster(Cluster):
         super().__init__(queue("a", guaranteed=8), queue("b"), nodes=[cpu] * len(gpus), **config)
         ClaimController(self.store, self.clock)
         self.store.listeners.append(self._check)
-        self.claim_fates = []
+        self.claim_fates, self.fence_fates = [], []
         self.network.fate = self._fate
         self.add(make.device_class(), make.claim_template("one"))
         for number, count in enumerate(gpus, 1):
@@ -56,9 +56,12 @@ class DeviceCluster(Cluster):
         return self.condition(pod)["message"]
 
     def _fate(self, request):
-        """`claim_fates` are for the next writes to a claim's status."""
-        if self.claim_fates and request.target.kind == RESOURCE_CLAIM and request.subresource:
-            return self.claim_fates.pop(0)
+        """`claim_fates` are for the next writes to a claim's status, `fence_fates` for the next fences."""
+        if request.target.kind == RESOURCE_CLAIM:
+            if self.claim_fates and request.subresource:
+                return self.claim_fates.pop(0)
+            if self.fence_fates and "annotations" in request.body.get("metadata", ()):
+                return self.fence_fates.pop(0)
         return Script.fate(self.network, request)
 
     def _check(self, kind, old, new):

@@ -7,7 +7,7 @@ import pytest
 from moorage.lab import device_manifests as make
 from moorage.lab.sim.network import Fate
 from moorage.model.commands import Bind
-from tests.devices.cluster import CLAIM, ONE, SLICE, DeviceCluster
+from tests.devices.cluster import CLAIM, ONE, SLICE, DeviceCluster, attribute
 
 LOST = Fate(arrives=None, answered=0.1, status=0)
 
@@ -74,12 +74,15 @@ def test_a_restart_between_the_allocation_and_the_bind_keeps_the_allocation():
     assert cluster.status("a") == before
 
 
-def test_a_refused_bind_gives_up_the_reservation_and_keeps_the_devices_for_the_next_try():
+def test_a_refused_bind_keeps_the_devices_for_the_next_try_and_gives_up_any_reservation_but_the_last():
     cluster = two_claims_and_one_device()
     cluster.next_requests(Bind, Fate(arrives=None, status=403))
+    assert (cluster.run(0.5).consumers("a"), cluster.devices("a")) == (["a"], ["n1/d0"])
 
-    assert (cluster.run().consumers("a"), cluster.devices("a")) == ([], ["n1/d0"])
-    assert cluster.run(2).placed() == {"a": "n1"}
+    cluster.user("sharer", "a")
+
+    assert cluster.run(0.3).consumers("a") == ["sharer"]
+    assert cluster.run(2).placed() == {"a": "n1", "sharer": "n1"}
 
 
 @pytest.mark.parametrize("restart", [False, True])
@@ -134,3 +137,88 @@ def test_under_late_and_lost_writes_and_restarts_every_device_ends_up_with_one_r
     cluster.app("last", 5, **ONE)
 
     assert cluster.run(60).running() == {"last": 4}
+
+
+@pytest.mark.parametrize("restart", [False, True])
+@pytest.mark.parametrize("sharers", [1, 2])
+def test_a_device_comes_free_when_its_pods_are_deleted_after_refused_binds(restart, sharers):
+    cluster = DeviceCluster([1])
+    cluster.add(make.claim("a"), make.claim("b"))
+    cluster.next_requests(Bind, *[Fate(arrives=None, status=403)] * sharers)
+    cluster.app("a", sharers, **make.using("a"))
+    assert cluster.run().devices("a") == ["n1/d0"]
+    if restart:
+        cluster.process.kill()
+
+    cluster.delete(*cluster.pods())
+    cluster.user("b", "b")
+    if restart:
+        cluster.restart()
+
+    assert cluster.run(30).placed() == {"b": "n1"}
+
+
+def test_a_claim_that_is_deleted_is_not_kept_by_a_pod_that_waits_for_its_replacement():
+    cluster = two_claims_and_one_device()
+    cluster.next_requests(Bind, Fate(arrives=None, answered=60, status=0))
+    cluster.run().process.kill()
+    cluster.delete("a", kind=CLAIM)
+    cluster.user("b", "b")
+
+    assert cluster.restart().run(30).placed() == {"b": "n1"}
+    assert "claim a does not exist" in cluster.message("a")
+
+
+def test_a_deallocation_that_an_earlier_process_sent_cannot_land_on_a_pod_bound_since():
+    cluster = two_claims_and_one_device()
+    cluster.next_requests(Bind, Fate(arrives=None, answered=60, status=0))
+    cluster.run().patch("n1", {"spec": {"unschedulable": True}}, "Node")
+    cluster.claim_fates.append(Fate(arrives=20, answered=21))
+    cluster.restart().run(5).process.kill()
+    assert not cluster.claim_fates
+    cluster.patch("n1", {"spec": {"unschedulable": False}}, "Node")
+    cluster.user("b", "b")
+
+    assert cluster.restart().run(30).placed() == {"a": "n1"}
+    assert cluster.devices("a") == ["n1/d0"]
+
+
+@pytest.mark.parametrize("status", [0, 429])
+def test_a_busy_server_does_not_use_up_the_tries_to_fence_an_earlier_process(status):
+    cluster = two_claims_and_one_device(Fate(arrives=10, answered=11))
+    cluster.run().process.kill()
+    cluster.delete("a")
+    cluster.user("b", "b")
+    cluster.fence_fates += [Fate(arrives=None, status=status)] * 4
+
+    assert cluster.restart().run(30).placed() == {"b": "n1"}
+    assert cluster.devices("a") == []
+
+
+def test_a_reservation_that_cannot_be_fenced_is_used_in_the_end():
+    cluster = two_claims_and_one_device()
+    cluster.next_requests(Bind, Fate(arrives=None, answered=60, status=0))
+    cluster.run().fence_fates += [Fate(arrives=None, status=403)] * 9
+
+    assert cluster.restart().run(10).placed() == {"a": "n1"}
+
+
+def test_a_claim_that_cannot_be_fenced_holds_up_no_pod_for_long():
+    cluster = two_claims_and_one_device(Fate(arrives=None, answered=60, status=0))
+    cluster.run().process.kill()
+    cluster.delete("a")
+    cluster.user("b", "b")
+    cluster.fence_fates += [Fate(arrives=None, status=403)] * 3
+
+    assert cluster.restart().run(10).placed() == {"b": "n1"}
+
+
+def test_a_device_that_changes_before_the_write_is_judged_again():
+    cluster = DeviceCluster([1])
+    cluster.add(make.claim("c", make.request("r", attribute("index == 0"))))
+    cluster.claim_fates.append(LOST)
+    cluster.user("p", "c")
+    devices = [make.device("d0", {"index": 1}), make.device("d1", {"index": 0})]
+    cluster.run(0.5).patch("n1", {"spec": {"devices": devices}}, SLICE)
+
+    assert cluster.run(20).devices("c") == ["n1/d1"]

@@ -8,7 +8,7 @@ from msgspec import Struct
 from moorage.model.commands import Json
 from moorage.model.objects import NodeSelector, NodeSelectorTerm, Requirement
 from moorage.scheduler.fit.devices.allocator import Pick
-from moorage.scheduler.fit.devices.inventory import DeviceId
+from moorage.scheduler.fit.devices.inventory import DeviceId, Unit
 from moorage.scheduler.fit.devices.wishes import Option, Wish
 
 
@@ -17,6 +17,8 @@ class Allotment(Struct, frozen=True, cache_hash=True):
     devices: tuple[tuple[Option, DeviceId], ...]
     # The nodes that reach all of them. None stands for every node.
     selector: NodeSelector | None
+    # The devices as they were when chosen.
+    units: tuple[Unit, ...]
 
     def exclusive(self) -> tuple[DeviceId, ...]:
         """Admin access leaves a device free for others."""
@@ -52,7 +54,8 @@ class Allotment(Struct, frozen=True, cache_hash=True):
 
 def allot(wish: Wish, picks: Sequence[Pick]) -> Allotment:
     devices = tuple((pick.option, unit.id) for pick in picks for unit in pick.units)
-    return Allotment(wish, devices, _common([unit.reach for pick in picks for unit in pick.units]))
+    units = tuple(unit for pick in picks for unit in pick.units)
+    return Allotment(wish, devices, _common([unit.reach for unit in units]), units)
 
 
 def _common(reaches: list[str | NodeSelector | None]) -> NodeSelector | None:

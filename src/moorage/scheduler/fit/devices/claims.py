@@ -3,8 +3,9 @@
 A write is in doubt from when it is sent until it is refused or the watch shows another version of the claim.
 The devices that it names are taken all that while. If no answer comes we force a new version, the fence.
 
-An earlier process may have left a write on its way too. It can only be to a claim that has the finalizer and
-no allocation, so those that we find at the start are fenced before anything is allocated.
+An earlier process may have left a write on its way too. An allocation can only be for a claim that has the
+finalizer and none yet, so those that we find at the start are fenced before anything is allocated. A removal
+can only be from one that has a reservation, which is fenced before a pod is bound on the strength of it.
 """
 
 from collections.abc import Callable, Iterable
@@ -26,6 +27,8 @@ FENCE = "moorage.io/fence"
 Key = tuple[str, str]
 # One claim that cannot be written must not hold up all the others.
 _INHERITED_TRIES = 3
+# A stale version, no connection, or too many requests: the write is simply repeated.
+PASSING = (0, 404, 409, 429)
 
 
 class _Doubt(Struct):
@@ -50,8 +53,10 @@ class Claims:
         # Failures are told through the pod that waits, so Pacing's own notices are dropped.
         self._notices: list[Notify] = []
         self.pacing = Pacing(self._notices)
-        # By UID, the tries that are left for each claim that an earlier process may be writing to.
+        # By UID, the tries that are left for each claim that an earlier process may be allocating.
         self.inherited: dict[str, int] = {}
+        # The same for those from which it may be removing something.
+        self._unconfirmed: dict[str, int] = {}
         self._held: dict[str, tuple[DeviceId, ...]] = {}
         self._doubts: dict[str, _Doubt] = {}
         self._fences: Backlog[str] = Backlog()
@@ -71,6 +76,8 @@ class Claims:
             if not self._started and FINALIZER in meta.finalizers and claim.status.allocation is None:
                 self.inherited[meta.uid] = _INHERITED_TRIES
                 self._fences.add(meta.uid)
+            elif not self._started and claim.status.reserved_for:
+                self._unconfirmed[meta.uid] = _INHERITED_TRIES
         return old
 
     def answered(self, outcome: Outcome, now: float) -> None:
@@ -86,19 +93,25 @@ class Claims:
         elif (outcome.result is Result.REFUSED or unchanged) and not doubt.unanswered:
             del self._doubts[target.uid]
             self._hold(target.uid)
-        # A conflict means that the next version is on its way.
-        failed = unchanged or (outcome.result is not Result.SUCCEEDED and outcome.status not in (404, 409))
-        if target.uid in self.inherited and failed:
-            self.inherited[target.uid] -= 1
-            if not self.inherited[target.uid]:
-                del self.inherited[target.uid]
+        failed = unchanged or (outcome.result is not Result.SUCCEEDED and outcome.status not in PASSING)
+        for tries in self.inherited, self._unconfirmed:
+            if failed and target.uid in tries:
+                tries[target.uid] -= 1
+                if not tries[target.uid]:
+                    del tries[target.uid]
 
     def writable(self, uid: str) -> bool:
         return not (self.pacing.busy(uid) or uid in self._doubts or uid in self.inherited)
 
     def may_lose(self, uid: str) -> bool:
         """Whether a write of ours may yet take away what the claim shows."""
-        return uid in self._doubts and self._doubts[uid].removes
+        return uid in self._unconfirmed or (uid in self._doubts and self._doubts[uid].removes)
+
+    def confirm(self, claim: ResourceClaim, effort: Effort) -> None:
+        """Make sure that no earlier process can take away what the claim shows."""
+        uid = claim.metadata.uid
+        if uid in self._unconfirmed and self.writable(uid) and effort.budget > 0:
+            self._fence(claim, effort)
 
     def protect(self, claim: ResourceClaim, effort: Effort) -> None:
         self._send(claim, {"metadata": {"finalizers": [*claim.metadata.finalizers, FINALIZER]}}, effort)
@@ -112,7 +125,7 @@ class Claims:
         self._send(claim, {"status": status}, effort, _Doubt(allotment.exclusive() if allotment else ()))
 
     def unreserve(self, claim: ResourceClaim, staying: list[Consumer], effort: Effort) -> None:
-        status = {"reservedFor": msgspec.to_builtins(staying) or None}
+        status = {"reservedFor": msgspec.to_builtins(staying)}
         self._send(claim, {"status": status}, effort, _Doubt(removes=True))
 
     def deallocate(self, claim: ResourceClaim, effort: Effort) -> None:
@@ -129,11 +142,13 @@ class Claims:
         while self._fences and effort.budget > 0:
             uid = self._fences.take()
             if (uid in self._doubts or uid in self.inherited) and not self.pacing.busy(uid):
-                claim = self.by_uid[uid]
-                # Naming the version makes sure that the patch changes something.
-                body = {"metadata": {"annotations": {FENCE: claim.metadata.resource_version}}}
-                self._send(claim, body, effort, self._doubts.get(uid))
+                self._fence(self.by_uid[uid], effort)
         return freed
+
+    def _fence(self, claim: ResourceClaim, effort: Effort) -> None:
+        # Naming the version makes sure that the patch changes something.
+        body = {"metadata": {"annotations": {FENCE: claim.metadata.resource_version}}}
+        self._send(claim, body, effort, self._doubts.get(claim.metadata.uid))
 
     def _send(self, claim: ResourceClaim, body: Json, effort: Effort, doubt: _Doubt | None = None) -> None:
         uid = claim.metadata.uid
@@ -146,6 +161,7 @@ class Claims:
         self.pacing.seen(uid, claim.metadata if claim else None)
         self._doubts.pop(uid, None)
         self.inherited.pop(uid, None)
+        self._unconfirmed.pop(uid, None)
         self._fences.discard(uid)
         self._hold(uid)
 

@@ -66,6 +66,7 @@ class Flights:
         if allocation is not None and not reaches(allocation.node_selector, node):
             return f"claim {meta.name} has been allocated devices that the node does not reach"
         if allocation is not None and claim.reserved_for(uid):
+            self._claims.confirm(claim, effort)
             return not self._claims.may_lose(meta.uid)
         if not self._claims.writable(meta.uid):
             return False
@@ -109,9 +110,9 @@ class Flights:
         return self._idle.first_rank() if self._idle else None
 
     def _lost(self, allotment: Allotment, node: NodeFacts) -> str:
-        offered = {it.id for shelf in self._inventory.view(node).shelves for it in shelf.units if it.plain}
-        for option, device in allotment.devices:
-            if device not in offered or (device in self._claims.taken and not option.admin):
+        offered = {it.id: it for shelf in self._inventory.view(node).shelves for it in shelf.units}
+        for (option, device), unit in zip(allotment.devices, allotment.units, strict=True):
+            if offered.get(device) != unit or (device in self._claims.taken and not option.admin):
                 return "/".join(device)
         return ""
 
@@ -119,12 +120,14 @@ class Flights:
         claim = self._claims.by_key.get(key)
         if claim is not None and not self._claims.writable(claim.metadata.uid):
             return
-        leaving = self._leaving.get(key, ())
-        if claim is not None and any(each.uid in leaving for each in claim.status.reserved_for):
-            staying = [each for each in claim.status.reserved_for if each.uid not in leaving]
-            self._claims.unreserve(claim, staying, effort)
+        leaving, reserved = self._leaving.get(key, ()), claim.status.reserved_for if claim else ()
+        staying = [each for each in reserved if each.uid not in leaving]
+        if len(staying) == len(reserved):
+            self._leaving.pop(key, None)
+        elif claim is not None and len(reserved) > 1:
+            # The claim controller frees the devices only on removing the last reservation itself.
+            self._claims.unreserve(claim, staying or [reserved[0]], effort)
             return
-        self._leaving.pop(key, None)
         if claim is None or not self._is_in_the_way(claim):
             self._idle_since.pop(key, None)
             self._idle.discard(key)
@@ -134,12 +137,12 @@ class Flights:
             self._claims.deallocate(claim, effort)
 
     def _is_in_the_way(self, claim: ResourceClaim) -> bool:
-        """Whether nobody uses its devices, and they tie a pod to nodes that cannot take it."""
-        users, allocation = self._users.of(key_of(claim)), claim.status.allocation
-        return (
-            allocation is not None
-            and allocation.node_selector is not None
-            and all(each.uid in users for each in claim.status.reserved_for)
-            and any(each.stuck for each in users.values())
-            and not any(uid in self.by_pod for uid in users)
-        )
+        """Whether nobody uses its devices, and they hold up its deletion or tie a pod to useless nodes."""
+        users, status = self._users.of(key_of(claim)), claim.status
+        if status.allocation is None or any(each.uid not in users for each in status.reserved_for):
+            return False
+        if any(uid in self.by_pod for uid in users):
+            return False
+        if claim.metadata.deletion_timestamp:
+            return bool(status.reserved_for)
+        return status.allocation.node_selector is not None and any(each.stuck for each in users.values())

@@ -34,6 +34,9 @@ class Unit(Struct, frozen=True, gc=False):
     # A node's name, a selector, or None if every node reaches it.
     reach: str | NodeSelector | None
 
+    def __hash__(self) -> int:
+        return hash(self.id)
+
 
 class Shelf(Struct, frozen=True, gc=False):
     """One slice."""

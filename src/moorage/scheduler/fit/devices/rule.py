@@ -15,7 +15,7 @@ from moorage.model.devices import (
 from moorage.model.effort import Effort
 from moorage.model.events import Deleted, Outcome, Result, Upserted, Watch
 from moorage.model.objects import Pod
-from moorage.scheduler.fit.devices.claims import Claims, Key, key_of
+from moorage.scheduler.fit.devices.claims import PASSING, Claims, Key, key_of
 from moorage.scheduler.fit.devices.flights import Flights
 from moorage.scheduler.fit.devices.inventory import DeviceId, Inventory, read_slice
 from moorage.scheduler.fit.devices.placing import DEVICES, SEATS, Need, Part, Placing, family_of
@@ -27,9 +27,6 @@ from moorage.scheduler.fit.scene import Scene
 from moorage.scheduler.fit.supply import Grant, Resolution
 from moorage.scheduler.nodes import Mask, NodeFacts, NodeTable
 from moorage.scheduler.refusals import Unsupported
-
-# A stale version, no connection, or too many requests: the write is simply repeated.
-_PASSING = (0, 404, 409, 429)
 
 
 class Devices:
@@ -187,12 +184,11 @@ class Devices:
             raise HinderedError(WaitingForDevices("its selectors are being evaluated", "that is done"))
 
     def _set_class(self, name: str, new: DeviceClass | None) -> None:
-        old = self._classes.pop(name, None)
+        self._classes.pop(name, None)
         if new is not None:
             self._classes[name] = new
-        if (old and old.spec) != (new and new.spec):
-            for key in self._askers.get(name, ()):
-                self._touch(key)
+        for key in self._askers.get(name, ()):
+            self._touch(key)
 
     def _set_claim(self, key: Key, new: ResourceClaim | None) -> None:
         old = self._claims.set(key, new)
@@ -215,7 +211,7 @@ class Devices:
     def _answered(self, outcome: Outcome, now: float) -> None:
         self._claims.answered(outcome, now)
         claim = self._claims.by_uid.get(outcome.command.target.uid)
-        if claim is not None and outcome.result is Result.REFUSED and outcome.status not in _PASSING:
+        if claim is not None and outcome.result is Result.REFUSED and outcome.status not in PASSING:
             self._flights.refused(key_of(claim), outcome.message or f"status {outcome.status}")
             self._touch(key_of(claim))
 
