@@ -1,7 +1,13 @@
+import sys
+
+import msgspec
 import pytest
 
 from moorage.lab import device_manifests as make
 from moorage.lab import manifests
+from moorage.model.devices import DeviceClass, ResourceClaim
+from moorage.scheduler.fit.devices.waiting import HinderedError
+from moorage.scheduler.fit.devices.wishes import read_wish
 from tests.devices.cluster import CLAIM, ONE, SLICE, DeviceCluster, attribute
 
 
@@ -326,3 +332,20 @@ def test_a_deleted_slice_offers_nothing():
     cluster.run().user("second")
 
     assert cluster.run().marked() == ["second"]
+
+
+def nested(depth):
+    value = []
+    for _ in range(depth):
+        value = [value]
+    return value
+
+
+@pytest.mark.parametrize("holder", ["claim", "class"])
+def test_config_that_can_just_be_read_is_not_left_to_overflow_the_stack_later(holder):
+    config = {holder: [opaque(nested(sys.getrecursionlimit()))]}
+    gpu = msgspec.convert(make.device_class(config=config.get("class", [])), DeviceClass)
+    claim = msgspec.convert(make.claim("c", config=config.get("claim", [])), ResourceClaim)
+
+    with pytest.raises(HinderedError, match="nested more than 100 deep"):
+        read_wish(claim, {"gpu": gpu})

@@ -11,6 +11,9 @@ from moorage.scheduler.fit.devices.stock import Filter
 from moorage.scheduler.fit.devices.waiting import HinderedError, WaitingForDevices
 from moorage.scheduler.refusals import Unsupported
 
+# Config is free-form. What could just be decoded would overflow the stack when it is encoded again.
+_MAX_NESTING = 100
+
 
 class Option(Struct, frozen=True, cache_hash=True):
     """One way to meet a request."""
@@ -103,4 +106,11 @@ def unserved(claim: ResourceClaim, classes: Mapping[str, DeviceClass]) -> Iterat
 
 
 def _encode(config: tuple[dict[str, Any], ...]) -> bytes:
-    return msgspec.json.encode(config)
+    level: list[Any] = list(config)
+    for _ in range(_MAX_NESTING):
+        groups = (it.values() if isinstance(it, dict) else it for it in level)
+        level = [it for group in groups for it in group if isinstance(it, dict | list)]
+        if not level:
+            return msgspec.json.encode(config)
+    why = f"the config of a claim or class is nested more than {_MAX_NESTING} deep"
+    raise HinderedError(WaitingForDevices(why, "its claim or class changes"))
