@@ -54,6 +54,10 @@ def test_two_askers_do_not_keep_ending_each_others_right_to_a_victim():
     assert run(2008, "everything").failures == []
 
 
+def test_a_pod_may_use_the_quota_that_another_namespace_brings_to_its_queue():
+    assert run(13841, "everything").failures == []
+
+
 def test_a_driver_that_was_never_recorded_and_went_before_the_takeover_is_made_again():
     assert run(238, "spark").failures == []
 

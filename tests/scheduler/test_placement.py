@@ -194,22 +194,20 @@ def test_a_namespace_quota_applies_to_its_dynamic_queue_as_it_stands_now():
     assert cluster.run().books.queues.by_path["root.team"].config.quota.max == {"vcore": 1000}
 
 
-@pytest.mark.parametrize(
-    ("template", "annotation"),
-    [
-        ({"resources": {"max": {"vcore": 2}}}, {"namespace.quota": '{"cpu": "5"}'}),
-        ({"maxapplications": 2}, {"namespace.maxApps": "5"}),
-    ],
-)
-def test_a_namespace_does_not_raise_the_limit_of_another_that_shares_its_queue(template, annotation):
+def test_a_queue_that_namespaces_share_has_the_lowest_of_their_annotations():
     rules = [{"name": "fixed", "value": "root.shared", "create": True}]
-    cluster = Cluster(rules=rules, root={"childtemplate": template})
-    cluster.namespace("rich", {Y + key: value for key, value in annotation.items()})
-    cluster.pod("visitor", namespace="rich", cpu=1000)
-    for number in range(4):
-        cluster.app(f"job{number}", 1)
+    cluster = Cluster(rules=rules, root={"childtemplate": {"resources": {"max": {"vcore": 1}}}})
+    cluster.namespace(
+        "rich", {Y + "namespace.quota": '{"cpu": "8"}', Y + "namespace.guaranteed": '{"cpu": "6"}'}
+    )
+    cluster.namespace("poor", {Y + "namespace.quota": '{"cpu": "3"}'})
 
-    assert sum(cluster.run().running().values()) == 2
+    def quota_with(namespace):
+        cluster.pod(namespace, namespace=namespace, cpu=100)
+        quota = cluster.run().books.queues.by_path["root.shared"].config.quota
+        return quota.max.get("vcore"), quota.guaranteed.get("vcore")
+
+    assert [*map(quota_with, ("default", "rich", "poor"))] == [(1000, None), (8000, 6000), (3000, 3000)]
 
 
 def test_a_pod_waits_for_its_namespace_to_be_seen():

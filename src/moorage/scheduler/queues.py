@@ -30,7 +30,7 @@ class Queue:
         self.configured = False
         # What its share of each resource is measured against: its guarantee, else the nearest maximum.
         self.yardstick: Amounts = {}
-        # Whether a fence or an offset lies between it and the root.
+        # Whether it or an ancestor has a priority fence or offset.
         self.reprioritised = False
         self.apps: dict[str, None] = {}
         self.namespaces: Tally[str] = Tally()
@@ -208,14 +208,12 @@ def _count_stamp(queue: Queue, witnessed: tuple[Queue, ...], step: int) -> None:
 
 
 def _overridden(template: Quota, annotated: list[Quota]) -> Quota:
-    """A namespace's annotations replace the template. Where several share a queue, the tightest holds."""
-    sized = [quota if quota.max or quota.guaranteed else template for quota in annotated] or [template]
-    counts = filter(None, (quota.max_applications or template.max_applications for quota in annotated))
-    return Quota(
-        _lowest(quota.max for quota in sized),
-        _lowest(quota.guaranteed for quota in sized),
-        min(counts, default=template.max_applications),
-    )
+    """Namespace annotations replace the template. Where namespaces share a queue, the tightest holds."""
+    sized = [quota for quota in annotated if quota.max or quota.guaranteed] or [template]
+    counts = [quota.max_applications for quota in annotated if quota.max_applications]
+    most, guaranteed = _lowest(quota.max for quota in sized), _lowest(quota.guaranteed for quota in sized)
+    guaranteed = {name: min(amount, most.get(name, amount)) for name, amount in guaranteed.items()}
+    return Quota(most, guaranteed, min(counts, default=template.max_applications))
 
 
 def _lowest(maps: Iterable[Amounts]) -> Amounts:

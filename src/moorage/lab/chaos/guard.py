@@ -1,7 +1,7 @@
 """Watches every decision of a simulated scheduler, and judges it by what the scheduler had been told."""
 
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from moorage.lab.chaos import gang_guard
 from moorage.lab.chaos.scenarios import CONSTRAINTS
@@ -121,7 +121,10 @@ class Guard(Observer):
         gang = _gang_of(pods[uid], pods)
         held = gang is not None and self._gangs.has_a_hold(pod, gang)
         known = NodeTruth(node) if node else None
-        yield from binds.judge_bind(pod, known, pods.values(), partition, namespaces, held=held)
+        judge = partial(binds.judge_bind, pod, known, pods.values(), partition, namespaces, held=held)
+        # It takes a state dump to learn who else is in the queue, so that is asked only on suspicion.
+        if any(judge()):
+            yield from judge(sharers=self._evidence().payers.values())
         if known is not None and self._world.scenario == CONSTRAINTS:
             self._fail(constraints.CONSTRAINTS, self._judge_constraints(pod, pods))
         if gang is not None:

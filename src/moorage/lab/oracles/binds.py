@@ -32,11 +32,12 @@ def judge_bind(
     namespaces: Mapping[str, Json],
     *,
     held: bool = False,
+    sharers: Iterable[Payer] = (),
 ) -> Iterator[Violation]:
     """Judge the bind of `pod`, as bound, given the other pods that were known to take room.
 
     Only stamped pods count against quotas, so it never accuses wrongly. A pod whose room was `held` had its
-    quota granted then.
+    quota granted then. The namespaces of `sharers` have a say in the limits of their dynamic queues.
     """
     objects = (str(pod), f"Node {pod.node}")
     if node is None:
@@ -55,7 +56,7 @@ def judge_bind(
         # An application runs already if a pod of it does that has no stamp yet, or names no group.
         if any(each.ours and each.app == pod.app and not each.stamp("group") for each in running):
             sums.add(payer, Counter())
-        if excess := Quotas(partition, namespaces, [payer]).excess(sums, payer, pod.request):
+        if excess := Quotas(partition, namespaces, [payer, *sharers]).excess(sums, payer, pod.request):
             holder, how = excess
             yield Violation(f"{pod} was bound in {holder}, where {how}", (str(pod), str(holder)))
 

@@ -93,16 +93,15 @@ class Quotas:
             self.partition.queues[path] for path in ancestry(queue) if path in self.partition.queues
         )
         template = parent.template.quota if parent.template else Quota()
-        maxima: list[Mapping[str, int]] = []
-        counts = []
-        for each in self._annotations[queue].values():
-            sized = {Y + "namespace.quota", Y + "namespace.guaranteed"} & set(each)
-            maxima.append(
-                amounts(json.loads(each.get(Y + "namespace.quota", "{}"))) if sized else template.max
-            )
-            counts.append(int(each.get(Y + "namespace.maxApps", template.max_applications)))
+        annotated = self._annotations[queue].values()
+        sized = [
+            each for each in annotated if {Y + "namespace.quota", Y + "namespace.guaranteed"} & set(each)
+        ]
+        maxima = [amounts(json.loads(each.get(Y + "namespace.quota", "{}"))) for each in sized]
         lowest = {name: min(each[name] for each in maxima if name in each) for one in maxima for name in one}
-        return Quota(lowest, max_applications=min(filter(None, counts), default=0))
+        counts = [int(each[Y + "namespace.maxApps"]) for each in annotated if Y + "namespace.maxApps" in each]
+        apps = min(counts, default=template.max_applications)
+        return Quota(lowest if sized else template.max, max_applications=apps)
 
 
 def limited_group(partition: Partition, queue: str, groups: list[str]) -> str:
