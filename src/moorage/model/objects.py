@@ -193,7 +193,7 @@ class PodVolume(DiskSources, frozen=True):
 
     @property
     def limits_placement(self) -> bool:
-        """Only the sources that do are read."""
+        """Every field that we read, but for the name, is a source that does."""
         return self != PodVolume(name=self.name)
 
 

@@ -219,6 +219,7 @@ class Applications:
 
     def _confirms(self, app: Application, stamp: Stamp) -> bool:
         """Whether its first stamp says just what the file alone has said, and so defines nothing anew."""
+        # A reload clears `applicant` too, but then the application is stale anyway.
         home = app.home
         if home is None or stamp is not home.stamp or len(app.stamps) > 1:
             return False

@@ -150,8 +150,8 @@ class Books:
             if pod.nominated:
                 self.asides.resume(pod.uid, (pod.nominated,))
         # A bind carries the version it was made for. Once another shows, it has landed or never will.
-        elif task.flight and pod.version != task.pod.version:
-            task.flight = task.flight if task.flight.preparing and _is_as_it_was(pod, task.pod) else None
+        elif task.flight and pod.version != task.pod.version and not _goes_on_preparing(pod, task):
+            task.flight = None
         if pod.stand_in or task.pod.stand_in:
             self._follow_stand_in(task.pod, live=False)
             self._follow_stand_in(pod, live=True)
@@ -374,5 +374,6 @@ def _is_no_news(new: PodFacts, task: Task) -> bool:
     return not (task.may_need_a_write or new.deadline) and replace(task.pod, version=new.version) == new
 
 
-def _is_as_it_was(new: PodFacts, old: PodFacts) -> bool:
-    return not new.node and new.shape.resources == old.shape.resources
+def _goes_on_preparing(new: PodFacts, task: Task) -> bool:
+    preparing = task.flight is not None and task.flight.preparing
+    return preparing and not new.node and new.shape.resources == task.pod.shape.resources

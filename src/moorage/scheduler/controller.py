@@ -198,14 +198,14 @@ class Scheduler:
 
     def _read_pod(self, pod: Pod) -> None:
         books, task = self.books, self.books.tasks.get(pod.metadata.uid)
-        before, sent = (task.pod, task.flight.stamp if task.flight else None) if task else (None, None)
-        facts = read_pod(pod, self.names, books.shapes, books.dry_run, before, sent)
+        sent = task.flight.stamp if task and task.flight else None
+        facts = read_pod(pod, self.names, books.shapes, books.dry_run, task.pod if task else None, sent)
         if facts and not (task or facts.node or facts.condition):
             if facts.submission and (found := doubts(pod.metadata)):
                 self._warn(facts.ref, "Scheduling", found)
             if (facts.gang or books.gangs.by_app) and (found := self._gang_doubts(facts)):
                 self._warn(facts.ref, "GangScheduling", found, "TaskGroupsError")
-        self._set_pod(facts.uid if facts else pod.metadata.uid, pod if facts else None, facts, task)
+        self._set_pod(pod.metadata.uid, pod if facts else None, facts, task)
 
     def _set_pod(self, uid: str, pod: Pod | None, facts: PodFacts | None, task: Task | None) -> None:
         for supply in self.books.supplies:

@@ -191,16 +191,13 @@ class Cycle:
             self.line.sleep(batch, blocker or NODES)
             self._stirred = True
             return
-        task = self.books.tasks.get(batch.pods.first())
-        if task and task.failed_on:
+        key = batch.pods.first()
+        if (task := self.books.tasks.get(key)) and task.failed_on:
             room, scene = self.reservations.room(batch.standing), self.books.judge.scene()
             plan = [self.finder.elsewhere(task.pod.shape, room, task.failed_on, scene) or plan[0]]
         if self.line.has_sleepers:
             self._reserver.placed(batch, plan[0])
-        if task:
-            self.binder.bind(task, plan[0], effort)
-        else:
-            self._launch(batch.first(), plan, effort)
+        self._launch(key, plan, effort)
 
     def _find_nodes(self, batch: Batch) -> list[str] | None:
         began = self.stats.stopwatch()
@@ -211,11 +208,11 @@ class Cycle:
             self.stats.node_finds.add(seconds)
         return plan
 
-    def _launch(self, waiter: Waiter, plan: list[str], effort: Effort) -> None:
-        if task := self.books.tasks.get(waiter.key):
+    def _launch(self, key: str, plan: list[str], effort: Effort) -> None:
+        if task := self.books.tasks.get(key):
             self.binder.bind(task, plan[0], effort)
         else:
-            self._seating.start(self.books.gangs.by_app[app_of_key(waiter.key)], plan, effort.now)
+            self._seating.start(self.books.gangs.by_app[app_of_key(key)], plan, effort.now)
 
     def _fits_somewhere(self, batch: Batch) -> bool:
         return self.finder.fits(batch.ask.needs, self.reservations.room(batch.standing))

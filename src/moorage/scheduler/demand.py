@@ -53,8 +53,9 @@ class Demand:
             self._newcomers.discard(key)
 
     def payers_changed(self, payers: dict[Stamp, bool]) -> None:
-        for payer, freed in payers.items() if self._wanted or self.line.batch_of else ():
-            self._changed_payers[payer] = freed or self._changed_payers.get(payer, False)
+        if self._wanted or self.line.batch_of:
+            for payer, freed in payers.items():
+                self._changed_payers[payer] = freed or self._changed_payers.get(payer, False)
 
     def plan(self, effort: Effort, settle: Callable[[Effort], bool]) -> bool:
         """Bring the set of wanted pods up to date. Return whether that is done."""

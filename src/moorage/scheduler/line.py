@@ -376,6 +376,7 @@ class Line:
 
     def _refresh_lane(self, lane: _Lane) -> None:
         home, changed = lane.home, lane.changed
+        # First, so that the ranks which a new cohort has worked out are not thrown away.
         self.rerank_queue(home.queue)
         rank, slots = self._app_rank(home), self._slots(lane)
         # What an application that has a slot in only some accounts may do can change with any of its pods.

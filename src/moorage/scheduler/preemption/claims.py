@@ -22,7 +22,7 @@ class Claims:
         books: Books,
         finder: NodeFinder,
         reservations: Reservations,
-        launch: Callable[[Waiter, list[str], Effort], None],
+        launch: Callable[[str, list[str], Effort], None],
         lost: Callable[[str], None],
     ) -> None:
         """`lost` is told of each claim that would not hold even once its victims have gone."""
@@ -62,7 +62,7 @@ class Claims:
         if not blocking and (
             plan := list(claim.nodes) if sound and _fits(present, claim.nodes) else self._elsewhere(waiter)
         ):
-            self._launch(waiter, plan, effort)
+            self._launch(waiter.key, plan, effort)
             for limit in present.limits:
                 self._wake_next(limit.account)
             return
