@@ -94,11 +94,14 @@ class Catalog:
             if spec.attacher == driver and volume and volume.handle and not volume.in_tree:
                 yield volume.handle.name
 
+    def has_migrated(self, node: str, plugin: str) -> bool:
+        return plugin in self._plugins.get(node, ())
+
     def migrated(self, plugin: str) -> Mask:
         """Return the nodes that leave an in-tree plugin's volumes to its CSI driver."""
         nodes, known = self._nodes, self._migrated.get(plugin)
         if known is None or known[0] != nodes.facts_version:
-            flags = [node is not None and plugin in self._plugins.get(node.name, ()) for node in nodes.by_row]
+            flags = [node is not None and self.has_migrated(node.name, plugin) for node in nodes.by_row]
             known = self._migrated[plugin] = nodes.facts_version, np.array(flags, np.bool_)
         return known[1]
 

@@ -7,7 +7,7 @@ import numpy as np
 from moorage.scheduler.fit.scene import Scene
 from moorage.scheduler.fit.supply import Grant
 from moorage.scheduler.fit.volumes.catalog import Catalog
-from moorage.scheduler.fit.volumes.facts import AtLeast
+from moorage.scheduler.fit.volumes.facts import AtLeast, StorageClass, Wish
 from moorage.scheduler.fit.volumes.needs import CHOSEN, TAKEN, Need, Unbound
 from moorage.scheduler.fit.volumes.reach import ANYWHERE
 from moorage.scheduler.marks import Mark
@@ -61,7 +61,7 @@ class Matcher:
             name = self._choose(claim, node, scene, own)
             if name is None:
                 return _ELSEWHERE
-            if not name and (why := self._cannot_provision(claim, node)):
+            if not name and (why := cannot_provision(claim.wish, claim.kind, node, self._catalog)):
                 return why
             own.append(name)
             if claim.repeat:
@@ -98,11 +98,12 @@ class Matcher:
         )
         return volume.name if volume else ""
 
-    def _cannot_provision(self, claim: Unbound, node: NodeFacts) -> str | None:
-        if not claim.kind.reach.covers(node):
-            return _NO_VOLUME
-        if claim.kind.provisioner in self._catalog.metered:
-            stock = self._catalog.capacities.get(claim.wish.class_name)
-            if not stock or stock.smallest(AtLeast(claim.wish.size), node) is None:
-                return _NO_CAPACITY
-        return None
+
+def cannot_provision(wish: Wish, kind: StorageClass, node: NodeFacts, catalog: Catalog) -> str | None:
+    if not kind.reach.covers(node):
+        return _NO_VOLUME
+    if kind.provisioner in catalog.metered:
+        stock = catalog.capacities.get(wish.class_name)
+        if not stock or stock.smallest(AtLeast(wish.size), node) is None:
+            return _NO_CAPACITY
+    return None

@@ -108,8 +108,7 @@ class Resolver:
             unbound += [replace(first, repeat=True)] if first and not first.begun else []
         need = Need(
             tuple(dict.fromkeys(it.placing for _, it in bound if it.placing != Placing(ANYWHERE))),
-            # kube-scheduler does not read the labels of an ephemeral volume.
-            tuple(dict.fromkeys(zone for mount, it in bound if not mount.owner_uid for zone in _zones(it))),
+            tuple(dict.fromkeys(zone for mount, it in bound for zone in zones_of(it, mount))),
             tuple(sorted(unbound, key=lambda each: each.wish.size)),
             sole,
             mounts.uses,
@@ -168,7 +167,10 @@ class Resolver:
         return Unbound(position, wish, kind, shared)
 
 
-def _zones(volume: Volume) -> Iterator[tuple[str, tuple[str, ...]]]:
+def zones_of(volume: Volume, mount: Mount) -> Iterator[tuple[str, tuple[str, ...]]]:
+    # kube-scheduler does not read the labels of an ephemeral volume.
+    if mount.owner_uid:
+        return
     for key in (disks.ZONE, disks.REGION, disks.BETA_ZONE, disks.BETA_REGION):
         # A label with an empty part is ignored, as is a missing one.
         if all(values := tuple(volume.labels.get(key, "").split(disks.ZONE_SEPARATOR))):

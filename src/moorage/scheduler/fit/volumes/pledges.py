@@ -3,7 +3,7 @@
 A claim has at most one pledge, which all its pods in flight hold, and a volume is in at most one. The write
 sets a volume's `claimRef` or a claim's selected node. It names the version that was judged, so it can be
 repeated after an unknown result, and of two rival writes only one lands. Nothing is undone when a pledge
-ends.
+ends, and its write may still land. A later pledge of that claim with another target is then contested.
 """
 
 from dataclasses import dataclass, field
@@ -16,9 +16,12 @@ from moorage.model.events import Deleted, Outcome, Result, Upserted
 from moorage.model.pacing import Pacing
 from moorage.scheduler.fit.volumes.catalog import Catalog
 from moorage.scheduler.fit.volumes.facts import Claim, Key, Volume
+from moorage.scheduler.fit.volumes.index import Index
 
 # A stale version, a busy server and a request that was never sent say nothing against the choice.
 _PASSING = (0, 409, 429)
+# The target of a write that an earlier process may have sent.
+_UNKNOWN = ""
 
 
 @dataclass(eq=False, slots=True)
@@ -30,7 +33,10 @@ class Pledge:
     node: str
     # Of the object to write to.
     target_uid: str
-    holders: dict[str, None] = field(default_factory=dict)
+    # An earlier write to another object may yet decide the claim, even after this one has landed.
+    contested: bool
+    # Each with its node.
+    holders: dict[str, str] = field(default_factory=dict)
     write: Patch | None = None
     # The choice has been on the object, so if it is not there now it was withdrawn.
     landed: bool = False
@@ -46,6 +52,9 @@ class Pledges:
         self._of_claim: dict[str, Pledge] = {}
         self._of_target: dict[str, Pledge] = {}
         self._held: dict[str, list[Pledge]] = {}
+        # By UID, the targets of the writes for each claim that has no volume yet.
+        self._written: Index[str, str] = Index()
+        self._started = False
         # The claims whose pledge has news. The caller drains it.
         self.touched: Backlog[Key] = Backlog()
 
@@ -62,11 +71,13 @@ class Pledges:
             target = (volume or claim).ref.uid
             if target in self._of_target:
                 return None
-            pledge = Pledge(claim.key, claim.ref.uid, volume.name if volume else "", node, target)
+            name, contested = volume.name if volume else "", self._has_rival(claim, target)
+            selected = node if claim.selected_node is None else claim.selected_node
+            pledge = Pledge(claim.key, claim.ref.uid, name, selected, target, contested)
             self._of_claim[claim.ref.uid] = self._of_target[target] = pledge
             pledge.landed = self._shows(pledge)
             self.touched.add(claim.key)
-        pledge.holders[uid] = None
+        pledge.holders[uid] = node
         self._held.setdefault(uid, []).append(pledge)
         return pledge
 
@@ -101,7 +112,15 @@ class Pledges:
     def is_due(self, pledge: Pledge) -> bool:
         return not (pledge.landed or self._pacing.busy(pledge.target_uid))
 
-    def send(self, pledge: Pledge, claim: Claim, effort: Effort) -> None:
+    def is_behind(self, pledge: Pledge) -> bool:
+        """Whether an earlier pledge's write may have changed the target since the version that we see."""
+        return pledge.write is None and not pledge.landed and self._pacing.busy(pledge.target_uid)
+
+    def send(self, pledge: Pledge, claim: Claim, node: str, effort: Effort) -> None:
+        self._written.add(pledge.claim_uid, pledge.target_uid)
+        # A volume made for a pod that has gone might reach none of those that remain.
+        if pledge.node not in pledge.holders.values():
+            pledge.node = node
         if pledge.volume:
             volume = self._catalog.volumes[pledge.volume]
             pledge.write = Patch(volume.ref, _binding(volume, claim.ref))
@@ -116,6 +135,12 @@ class Pledges:
         meta = event.obj.metadata if isinstance(event, Upserted) else None
         uid = event.obj.metadata.uid if isinstance(event, Upserted) else event.uid
         self._pacing.seen(uid, meta)
+        if event.watch.kind is storage.CLAIM:
+            claim = self._catalog.claims.get((meta.namespace, meta.name)) if meta else None
+            if claim is None or claim.volume:
+                self._written.pop(uid, None)
+            elif not self._started:
+                self._written.add(uid, _UNKNOWN)
         if pledge := self._of_target.get(uid):
             pledge.landed = pledge.landed or self._shows(pledge)
             self.touched.add(pledge.key)
@@ -137,6 +162,7 @@ class Pledges:
         self.touched.add(pledge.key)
 
     def tend(self, effort: Effort) -> None:
+        self._started = True
         self._pacing.expire(effort.now)
         self._take_freed()
         while self._notices:
@@ -144,6 +170,13 @@ class Pledges:
 
     def next_wakeup(self) -> float | None:
         return self._pacing.next_wakeup()
+
+    def _has_rival(self, claim: Claim, target: str) -> bool:
+        # Without free volumes, an earlier process can have written only to the claim itself.
+        return any(
+            claim.wish.class_name in self._catalog.free if each == _UNKNOWN else each != target
+            for each in self._written.get(claim.ref.uid, ())
+        )
 
     def _take_freed(self) -> None:
         while self._pacing.freed:

@@ -1,8 +1,14 @@
-"""Takes the claims of a pod that has its room from chosen to bound."""
+"""Takes the claims of a pod that has its room from chosen to bound.
+
+No write is undone, and claims that are tied to different nodes would strand their pod. So they are written
+one after another, each only once those before it are sure to suit the node.
+"""
 
 from moorage.model.effort import Effort
+from moorage.scheduler.fit.volumes import bound
 from moorage.scheduler.fit.volumes.catalog import Catalog
 from moorage.scheduler.fit.volumes.facts import Claim
+from moorage.scheduler.fit.volumes.matching import cannot_provision
 from moorage.scheduler.fit.volumes.mounts import Mount
 from moorage.scheduler.fit.volumes.pledges import Pledge, Pledges
 from moorage.scheduler.nodes import NodeFacts
@@ -16,7 +22,6 @@ class Progress:
     def advance(
         self, uid: str, mounts: tuple[Mount, ...], choice: dict[int, str], node: NodeFacts, effort: Effort
     ) -> bool | str:
-        """Nothing is written until every claim has been looked at, because no write is undone."""
         held = {each.key: each for each in self._pledges.held_by(uid)}
         waiting: list[tuple[Pledge, Claim]] = []
         ready = True
@@ -28,6 +33,9 @@ class Progress:
                 return f"volume claim {mount.key[1]} was replaced"
             if claim.volume:
                 ready = ready and self._is_bound(claim, pledge)
+                volume = self._catalog.volumes.get(claim.volume)
+                if volume and not bound.suits(volume, mount, node, self._catalog):
+                    return f"it is outside the node affinity or zone of volume {volume.name}"
                 continue
             found = pledge or self._pledge(uid, claim, choice[position], node)
             if isinstance(found, str):
@@ -35,13 +43,22 @@ class Progress:
             if why := self._pledges.failure(found, claim) or self._too_far(found, claim, node):
                 return why
             waiting.append((found, claim))
+        if ready and not any(self._pledges.is_behind(pledge) for pledge, _ in waiting):
+            return self._write_next(waiting, node, effort) or not waiting
+        return False
+
+    def _write_next(self, waiting: list[tuple[Pledge, Claim]], node: NodeFacts, effort: Effort) -> str:
+        """Return why the rest of the writes can no longer be made, if so."""
+        first = next((each for each in waiting if each[0].contested or not each[0].landed), None)
+        if first is None or not self._pledges.is_due(first[0]):
+            return ""
         for pledge, claim in waiting:
-            if self._pledges.is_due(pledge):
-                if effort.budget > 0:
-                    self._pledges.send(pledge, claim, effort)
-                else:
-                    self._pledges.touched.add(claim.key)
-        return ready and not waiting
+            if not (pledge.volume or pledge.landed):
+                kind = self._catalog.classes.get(claim.wish.class_name)
+                if kind is None or cannot_provision(claim.wish, kind, node, self._catalog):
+                    return f"no volume can be made there any more for claim {claim.ref.name}"
+        self._pledges.send(*first, node.name, effort)
+        return ""
 
     def _is_bound(self, claim: Claim, pledge: Pledge | None) -> bool:
         volume = self._catalog.volumes.get(claim.volume)
@@ -58,8 +75,7 @@ class Progress:
             return f"volume {name} was deleted"
         if volume and claim.selected_node is not None:
             return f"volume claim {claim.ref.name} was given to node {claim.selected_node}"
-        selected = node.name if claim.selected_node is None else claim.selected_node
-        pledge = self._pledges.hold(uid, claim, volume, selected)
+        pledge = self._pledges.hold(uid, claim, volume, node.name)
         return pledge or f"volume {name} is being bound to another claim"
 
     def _too_far(self, pledge: Pledge, claim: Claim, node: NodeFacts) -> str:
