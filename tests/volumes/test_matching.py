@@ -7,6 +7,8 @@ from moorage.lab.sim.volumes import VOLUME
 from moorage.lab.storage_manifests import HOSTNAME, ZONE, claim, local_volume
 from tests.volumes.site import MANY, ONE_POD, Site
 
+OTHER_CLAIM = {"namespace": "default", "name": "other"}
+
 
 def test_a_claim_gets_the_smallest_volume_that_fits_on_the_node():
     site = Site()
@@ -225,3 +227,31 @@ def test_waiting_pods_with_a_new_claim_each_share_one_shape():
         site.user(f"exec-{number}", f"data-{number}", app="spark")
 
     assert len({task.pod.shape for task in site.run().books.tasks.values()}) == 1
+
+
+@pytest.mark.parametrize(
+    ("kind", "loss"),
+    [
+        ("local", lambda site: site.delete("only", kind=VOLUME)),
+        ("local", lambda site: site.patch("only", {"spec": {"claimRef": OTHER_CLAIM}}, VOLUME)),
+        ("made", lambda site: site.delete("pool", kind="CSIStorageCapacity")),
+        ("made", lambda site: site.patch("pool", {"capacity": "1Mi"}, "CSIStorageCapacity")),
+        ("unmetered", lambda site: site.add(storage.csi_driver("other.example.com"))),
+    ],
+    ids=["volume deleted", "volume taken", "capacity deleted", "capacity used up", "capacity now counts"],
+)
+def test_a_pod_that_loses_its_only_storage_gives_up_the_node_that_it_reserved(kind, loss):
+    site = Site(zones="a", cpu=4)
+    site.add(
+        local_volume("only", "local", "n1"), storage.capacity("pool", "made", "1Ti"), storage.csi_driver()
+    )
+    site.add(storage.storage_class("unmetered", provisioner="other.example.com"), claim("data", kind))
+    site.user("long", cpu=2)
+    site.run().user("large", "data", cpu=4)
+    site.run(3).user("overtaker")
+    site.run(3).user("next")
+    assert "reserved for pods that have waited longer" in site.run(3).message("next")
+
+    loss(site)
+
+    assert "next" in site.run(2).placed()

@@ -46,7 +46,7 @@ class Catalog:
         self.limits: dict[str, dict[str, int]] = {}
         # The claims that may now come to something else. The caller drains it.
         self.touched: Backlog[Key] = Backlog()
-        # It moves when a node that was refused may now do.
+        # It moves when a node that was refused may now do, or one that is reserved may no longer.
         self.version = 0
         self._claims_of_class: Index[str, Key] = Index()
         self._claims_of_volume: Index[str, Key] = Index()
@@ -130,7 +130,7 @@ class Catalog:
             self.free, old if old and old.free else None, volume if volume and volume.free else None
         )
         # An attachment counts only while its volume exists.
-        if (volume is None and name in self._attachments_of) or (volume is not None and volume.free):
+        if (volume is None and name in self._attachments_of) or any(it and it.free for it in (old, volume)):
             self.version += 1
 
     def _set_class(self, name: str, kind: StorageClass | None) -> None:
@@ -141,8 +141,7 @@ class Catalog:
         if (old := _swap(self._capacities, key, capacity)) == capacity:
             return
         self._restock(self.capacities, old, capacity)
-        if capacity and not (old and old.reach == capacity.reach and old.size > capacity.size):
-            self.version += 1
+        self.version += 1
 
     def _set_node(self, name: str, node: storage.CsiNode | None) -> None:
         drivers: Iterable[storage.NodeDriver] = (node.spec.drivers or ()) if node else ()
@@ -156,10 +155,8 @@ class Catalog:
             self.version += 1
 
     def _set_driver(self, name: str, *, metered: bool) -> None:
-        if metered:
-            self.metered.add(name)
-        elif name in self.metered:
-            self.metered.remove(name)
+        if metered != (name in self.metered):
+            self.metered ^= {name}
             self.version += 1
 
     def _set_attachment(self, name: str, spec: storage.AttachmentSpec | None) -> None:
