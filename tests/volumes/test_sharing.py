@@ -140,3 +140,17 @@ def test_in_tree_volumes_count_towards_the_driver_that_serves_them():
 
     assert [name for name in ("same", "different", "unbound") if site.willing(name)] == ["same"]
     assert site.willing(volumes=[{"name": "v", **ebs("vol-3")}]) == []
+
+
+@pytest.mark.parametrize("inline", [False, True])
+def test_a_pod_goes_on_when_another_schedulers_pod_brings_its_volume_to_a_full_node(inline):
+    site = limited(1, "pd.csi.storage.gke.io")
+    site.bound("data", source=gce("shared", True))
+    volumes = [{"name": "v", **gce("shared", True)}] if inline else storage.mounts("data")
+    site.resident("filler", "n1", volumes=[{"name": "v", **gce("other")}])
+    site.user("pod", volumes=volumes)
+    assert site.run().marked() == ["pod"]
+
+    site.resident("theirs", "n1", volumes=volumes)
+
+    assert "pod" in site.run(5).placed()

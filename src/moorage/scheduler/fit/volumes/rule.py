@@ -14,7 +14,7 @@ from moorage.scheduler.fit.volumes.facts import Key
 from moorage.scheduler.fit.volumes.index import Index
 from moorage.scheduler.fit.volumes.matching import Matcher
 from moorage.scheduler.fit.volumes.mounts import Mounts, read_mounts
-from moorage.scheduler.fit.volumes.needs import Need, Resolver
+from moorage.scheduler.fit.volumes.needs import ATTACHED, Need, Resolver
 from moorage.scheduler.fit.volumes.pledges import Pledges
 from moorage.scheduler.fit.volumes.progress import Progress
 from moorage.scheduler.nodes import Mask, NodeFacts, NodeTable
@@ -41,9 +41,10 @@ class Volumes:
         if isinstance(event, Outcome):
             self._pledges.answered(event, now)
         else:
+            before = self._catalog.version
             self._catalog.observe(event)
             self._pledges.observe(event)
-            self.version = self._catalog.version
+            self.version += self._catalog.version - before
         self._spread_news()
 
     def follow(self, uid: str, pod: Pod | None) -> None:
@@ -62,6 +63,7 @@ class Volumes:
             self._placed.add(uid)
             self.stale.add(uid)
             self.abandon(uid)
+            self.version += self._eases_a_limit(uid, pod.spec.node_name)
 
     def resolve(self, uid: str) -> Resolution:
         return self._resolver.resolve(self._mounts[uid], placed=uid in self._placed)
@@ -108,6 +110,14 @@ class Volumes:
         self._placed.discard(uid)
         self.stale.discard(uid)
         self.abandon(uid)
+
+    def _eases_a_limit(self, uid: str, node: str) -> bool:
+        """A volume that one pod has brought to a node costs the next pod nothing there."""
+        mounts, limits = self._mounts[uid], self._catalog.limits.get(node)
+        if not limits or not (mounts.handles or any(len(self._users[it.key]) > 1 for it in mounts.claims)):
+            return False
+        families = [family for family, _ in self.resolve(uid).marks]
+        return any((ATTACHED, driver) in families for driver in limits)
 
     def _tell_sole_user(self, key: Key) -> None:
         """Its resolution depends on whether the claim is shared."""
