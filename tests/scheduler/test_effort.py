@@ -1,7 +1,7 @@
 import pytest
-from moorage.lab.sim.streams import decode
 
 from moorage.lab.sim.process import Process
+from moorage.lab.sim.streams import decode
 from moorage.model.events import Upserted
 from moorage.model.objects import Pod
 from moorage.scheduler.controller import PODS, Scheduler

@@ -101,3 +101,13 @@ def test_a_shared_claim_is_not_made_for_the_node_of_a_pod_that_has_gone():
     site.run().delete("first")
 
     assert site.run(10).placed() == {"second": "n2"}
+
+
+@BOTH
+def test_a_write_is_not_repeated_for_a_node_that_has_been_cordoned(kind):
+    site = site_with_two_claims(kind)
+    site.fates = [Fate(arrives=None, status=429)]
+    site.user("pod", "a")
+    site.run(0.2).patch("n1", {"spec": {"unschedulable": True}}, "Node")
+
+    assert site.run(30).placed() == {"pod": "n2"}

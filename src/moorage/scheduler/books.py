@@ -49,7 +49,7 @@ class Changes(Struct, gc=False):
     apps: dict[str, None]
     # The families of the marks that came or went, and whether any went.
     marks: dict[Hashable, bool]
-    # Whether an object of a supply has changed for the better.
+    # Whether an object of a supply has changed in a way that matters.
     supplied: bool
 
     def may_let_in(self, needs: Needs) -> bool:

@@ -70,6 +70,10 @@ class Preparer:
         if node is None:
             self._binder.give_up(task, "it no longer exists", effort.now)
             return
+        # What is written next ties the pod to the node.
+        if not self._finder.allowed(task.pod.shape).item(books.nodes.rows[flight.node]):
+            self._binder.give_up(task, "it no longer suits the pod", effort.now)
+            return
         for index, grant in flight.grants:
             if effort.budget <= 0:
                 self.due.add(uid)
@@ -109,8 +113,8 @@ class Preparer:
         capacity = books.nodes.facts[node].capacity
         full = any(account.present(name) > capacity.get(name, 0) for name, _ in shape.resources)
         clashes = sum(n for port, n in account.ports.items() for own in shape.ports if own.clashes(port))
-        if full or clashes > len(shape.ports) or not self._finder.allowed(shape).item(books.nodes.rows[node]):
-            return "it no longer has room for the pod, or no longer suits it"
+        if full or clashes > len(shape.ports):
+            return "it no longer has room for the pod"
         scene = books.judge.scene(promised=False)
         scene.add(node, books.ledger.charges[task.pod.uid].marks, -1)
         verdict = books.judge.verdict(shape, node, scene)

@@ -50,7 +50,7 @@ class Supply(Protocol):
     pods: Collection[str]
     # Those for which `resolve` or `advance` may now answer otherwise. The caller drains it.
     stale: Backlog[str]
-    # It moves when an object changes so that a node that was refused may now do.
+    # It moves when an object changes so that a node may now be judged otherwise.
     version: int
 
     def observe(self, event: Upserted | Deleted | Outcome, now: float) -> None:
