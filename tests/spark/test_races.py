@@ -137,3 +137,38 @@ def test_a_retained_attempt_finishes_its_workload_only_when_its_executors_have_e
 
     assert scene.exit(0).run(10).condition("Finished") is None
     assert scene.report(running, "Succeeded", False, 0).condition("Finished") == ("True", "Succeeded")
+
+
+@pytest.mark.parametrize("restart", [False, True])
+def test_a_driver_that_lands_after_its_launch_failed_is_not_retained(restart):
+    scene = Scene().fail("Create", "Pod", LATE, *[refused(403)] * 3)
+    scene.app(queue="main", tolerations={"resourceRetainPolicy": "OnFailure"}).admit().run(15)
+    assert (scene.state, scene.all("Workload")) == ("TerminatedWithoutReleaseResources", [])
+    if restart:
+        scene.restart()
+
+    assert scene.run(30).all("Pod") == []
+
+
+def test_a_second_driver_that_lands_after_the_first_was_deleted_is_not_retained():
+    scene = Scene().fail("Create", "Pod", LATE).app(tolerations={"resourceRetainPolicy": "OnFailure"}).run(2)
+
+    assert scene.delete(scene.driver).run(60).all("Pod") == []
+
+
+def test_the_config_maps_of_a_driver_that_ended_before_it_owned_them_are_released():
+    scene = Scene().fail("Patch", "ConfigMap", LOST).app(**MAPS)
+    scene.delete(scene.driver).run(30)
+
+    assert (scene.state, scene.names("ConfigMap")) == ("ResourceReleased", [])
+
+
+@pytest.mark.parametrize("executors", [0, 2])
+def test_executors_time_out_only_once_the_watch_has_caught_up_with_their_driver(executors):
+    scene = Scene().run()
+    scene.process.stream("Pod").stall(1000)
+    scene.app(tolerations={"instanceConfig": {"initExecutors": 2}}).report().executors(executors)
+    assert scene.run(900).state == "DriverReady"
+    assert len(scene.requests("Read", "Pod")) < 100
+
+    assert scene.run(200).state == ("RunningHealthy" if executors else "ExecutorsStartTimedOut")

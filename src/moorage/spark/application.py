@@ -40,7 +40,8 @@ def attend(turn: Turn, app: SparkApplication) -> Errand[Next]:
 
 def _running(turn: Turn, app: SparkApplication) -> Errand[Next]:
     yield from stopping.stop_strays(turn)
-    head, look_again = stopping.known_head(turn), inf
+    head = shown = stopping.known_head(turn)
+    look_again = inf
     if head is None and not turn.notes.head_seen and turn.now < turn.since + POLL_SECONDS:
         return waiting.interruption(turn, None) or Next(at=turn.since + POLL_SECONDS)
     timeouts = app.spec.application_tolerations.application_timeout_config
@@ -55,6 +56,9 @@ def _running(turn: Turn, app: SparkApplication) -> Errand[Next]:
     if step := waiting.interruption(turn, head) or _advance(turn, app, head):
         return step
     seconds, timed_out = health.timeout(turn.summary, timeouts, status)
+    if timed_out and timed_out[0] == "ExecutorsStartTimedOut" and head != shown:
+        # Only the watch counts executors, and it is behind even on their driver.
+        seconds = inf
     if timed_out and turn.now >= turn.since + seconds:
         return turn.enter(*timed_out, status)
     ready = {names.DRIVER: int(head.ready), names.EXECUTOR: _ready_executors(turn, head)}
@@ -123,6 +127,8 @@ def _retained(turn: Turn, app: SparkApplication) -> Errand[Next]:
     yield from stopping.stop_strays(turn)
     end = turn.since + restarts.retention_seconds(app.spec.application_tolerations)
     why, head = "its time of retention is over", stopping.known_head(turn)
+    if head is not None and _has_landed_late(turn, head):
+        yield from stopping.remove(turn, [head])
     workload = queueing.unfinished_workload(turn)
     pods = [each for each in (head, *turn.case.children.values()) if each and not each.ended]
     # A driver that timed out lives on. It keeps its quota, but not for pods that get no node.
@@ -149,6 +155,13 @@ def _retained(turn: Turn, app: SparkApplication) -> Errand[Next]:
     return step or turn.enter(states.RELEASED, f"Its resources are released: {why}")
 
 
+def _has_landed_late(turn: Turn, head: Member) -> bool:
+    """Whether the attempt ended without a driver. One that shows afterwards lacks its other objects."""
+    ends = (it for it in states.this_attempt(turn.status) if it.current_state_summary in states.STOPPING)
+    driverless = any(it.last_observed_driver_status is None for it in ends) and not _has_timed_out(turn)
+    return driverless and head.attempt is not None and not head.ended
+
+
 def _has_timed_out(turn: Turn) -> bool:
     return any(each.current_state_summary in states.TIMEOUTS for each in states.this_attempt(turn.status))
 
@@ -156,9 +169,6 @@ def _has_timed_out(turn: Turn) -> bool:
 def _release(turn: Turn, app: SparkApplication, since: float | None = None) -> Errand[Next | None]:
     if step := (yield from stopping.stop(turn, since)) or (yield from queueing.await_workload(turn)):
         return step
-    if turn.summary == "SchedulingFailure":
-        # Until there was a driver to own them, they were the application's.
-        yield from stopping.remove_owned(
-            turn, [(CONFIG_MAP, each.name) for each in app.spec.config_map_specs]
-        )
+    # They are the application's until a driver takes them over, and it may have ended before that.
+    yield from stopping.remove_owned(turn, [(CONFIG_MAP, each.name) for each in app.spec.config_map_specs])
     return queueing.let_go(turn)
