@@ -1,7 +1,8 @@
 import pytest
 
 from moorage.lab import spark_manifests
-from tests.spark.scene import ON_SPOT, Scene, placement, refused
+from moorage.lab.sim.network import Fate
+from tests.spark.scene import LOST, ON_SPOT, Scene, placement, refused
 
 KINDS = ("StatefulSet", "Service", "NetworkPolicy", "PodDisruptionBudget", "HorizontalPodAutoscaler")
 
@@ -217,3 +218,47 @@ def test_a_variable_from_elsewhere_is_kept_and_is_not_taken_for_a_size():
         queue="main", **with_container("worker", env=[{"name": "SPARK_WORKER_CORES", **source}])
     )
     assert "must state its requests" in scene.message
+
+
+def test_a_dollar_inside_what_looks_like_a_reference_stays_text():
+    scene = Scene().cluster({"spark.a": "$(echo $$)"})
+
+    assert '-Dspark.a="$$(echo $$$)"' in env(scene, "master")["SPARK_MASTER_OPTS"]
+
+
+def resize(scene, least, most):
+    counts = {"initWorkers": least, "minWorkers": least, "maxWorkers": most}
+    return scene.edit(spec={"clusterTolerations": {"instanceConfig": counts}})
+
+
+@pytest.mark.parametrize(("most", "expected"), [(2, []), (3, [3])])
+def test_an_autoscaler_that_lands_during_a_suspension_does_not_scale_the_next_attempt(most, expected):
+    scene = Scene().fail("Create", "HorizontalPodAutoscaler", Fate(arrives=20, status=0))
+    scene.cluster(workers=(1, 1, 9)).run(2).edit(spec={"suspend": True}).run(30)
+    resize(scene, 2, most).edit(spec={"suspend": False})
+
+    assert scene.state == "RunningHealthy"
+    assert [each["spec"]["maxReplicas"] for each in scene.all("HorizontalPodAutoscaler")] == expected
+
+
+def test_an_edit_in_the_middle_of_a_launch_gives_a_queued_cluster_no_autoscaler():
+    scene = Scene().fail("Create", "PodDisruptionBudget", LOST).cluster(queue="main").admit()
+    scene.process.kill()
+    resize(scene, 1, 9).restart().run(5)
+
+    assert (scene.state, scene.all("HorizontalPodAutoscaler")) == ("RunningHealthy", [])
+
+
+def test_a_clusters_pod_sets_keep_to_a_workloads_schema_which_is_stricter_than_a_pods():
+    variables = [{"name": "A", "value": "1"}, {"name": "A", "value": "2"}]
+    ports = [{"name": "metrics", "containerPort": 8081}]
+    worker = with_container("worker", env=variables, ports=ports, resources={"limits": {"cpu": 0.5}})
+    scene = Scene().cluster(queue="main", **worker).admit()
+
+    (reserved,) = scene.workload["spec"]["podSets"][1]["template"]["spec"]["containers"]
+    assert (reserved["resources"]["requests"]["cpu"], reserved["resources"]["limits"]["cpu"]) == (
+        "0.5",
+        "0.5",
+    )
+    assert (len(reserved["ports"]), [it for it in reserved["env"] if it["name"] == "A"]) == (1, variables[1:])
+    assert (len(daemon(scene, "worker")["ports"]), daemon(scene, "worker")["env"][:2]) == (2, variables)

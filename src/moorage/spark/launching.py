@@ -5,7 +5,7 @@ from moorage.model.events import Result
 from moorage.model.kinds import CONFIG_MAP
 from moorage.model.objects import Metadata
 from moorage.model.patches import with_metadata
-from moorage.spark import names
+from moorage.spark import names, stopping
 from moorage.spark.blueprint import Blueprint, Piece, SpecError
 from moorage.spark.case import Launch
 from moorage.spark.forms import built
@@ -44,6 +44,10 @@ def begin(turn: Turn, launch: Launch) -> Errand[None]:
     for piece in plan.before:
         launch.made[piece.kind.name, piece.name] = yield from _ensure(turn, piece, turn.owner(), afresh=True)
     yield from _clear_the_way(turn, plan)
+    if turn.attempt:
+        # No watch shows these, and an earlier attempt's autoscaler would scale this one's workers.
+        others = (it for it in turn.form.stopped_with_it(turn.meta.name) if it[0] != STATEFUL_SET)
+        yield from stopping.remove_owned(turn, others)
     case = turn.case
     if case.last_head == (turn.meta.uid, turn.attempt) or case.made.keys() - case.deleted.keys():
         # An earlier create has landed meanwhile. The next turn adopts or removes what it made.

@@ -20,7 +20,8 @@ from moorage.spark.blueprint import (
     SpecError,
     with_placement,
 )
-from moorage.spark.driver.checks import shaped
+from moorage.spark.driver.checks import copied, shaped
+from moorage.spark.driver.reservation import for_workload
 from moorage.spark.members import STATEFUL_SET
 from moorage.spark.settings import Settings
 from moorage.spark.submitter import with_submitter
@@ -38,6 +39,8 @@ _MIB = 1024**2
 
 
 def blueprint(cluster: SparkCluster, attempt: int, placement: Placement, settings: Settings) -> Blueprint:
+    if placement:
+        _refuse_autoscaling(cluster)
     build = _Builder(cluster, settings)
     master, worker = (build.stateful_set(role, placement) for role in _PORTS)
     before = (*map(build.service, _PORTS), build.policy())
@@ -46,15 +49,23 @@ def blueprint(cluster: SparkCluster, attempt: int, placement: Placement, setting
 
 
 def pod_sets(cluster: SparkCluster) -> list[PodSet]:
+    _refuse_autoscaling(cluster)
+    build = _Builder(cluster, Settings())
+    sizes = {names.MASTER: 1, names.WORKER: cluster.spec.cluster_tolerations.instance_config.init_workers}
+    return [
+        PodSet(for_workload(copied(build.template(role, sized=True))), role, count)
+        for role, count in sizes.items()
+        if count
+    ]
+
+
+def _refuse_autoscaling(cluster: SparkCluster) -> None:
     counts = cluster.spec.cluster_tolerations.instance_config
     if counts.min_workers < counts.max_workers:
         raise SpecError(
             "A cluster that autoscales cannot be queued: "
             "make minWorkers equal maxWorkers, or remove its queue label"
         )
-    build = _Builder(cluster, Settings())
-    sizes = {names.MASTER: 1, names.WORKER: counts.init_workers}
-    return [PodSet(build.template(role, sized=True), role, count) for role, count in sizes.items() if count]
 
 
 def workers_objects(name: str) -> list[tuple[Kind, str]]:
@@ -244,7 +255,7 @@ def _options(conf: dict[str, str], variables: set[str]) -> str:
     for key, value in sorted(conf.items()):
         name, text = re.sub(r"""[\s"'\\]""", r"\\\g<0>", key), re.sub(r'["\\]', r"\\\g<0>", value)
         words.append(f'-D{name}="{text}"')
-    references = r"\$\(([^()]*)\)|\$(?=[$(])"
+    references = r"\$\(([^()$]*)\)|\$(?=[$(])"
     return re.sub(references, lambda it: it[0] if it[1] in variables else f"${it[0]}", " ".join(words))
 
 

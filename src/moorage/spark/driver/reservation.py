@@ -9,6 +9,7 @@ from moorage.spark.driver.application import bounded_depth, read
 from moorage.spark.driver.build import assemble
 from moorage.spark.driver.executors import MAX_EXECUTORS
 from moorage.spark.driver.exposure import check_routes
+from moorage.spark.driver.templates import quantities_as_text
 from moorage.spark.settings import Settings
 
 
@@ -24,15 +25,16 @@ def pod_sets(app: SparkApplication) -> list[PodSet]:
             f"dynamic allocation has no bound, so no quota can be reserved for it: set {MAX_EXECUTORS}, or "
             f"annotate the application with {names.RESERVE}=initial to reserve only its initial executors"
         )
-    found = [PodSet(_for_workload(application.driver.sized), names.DRIVER, 1)]
+    found = [PodSet(for_workload(application.driver.sized), names.DRIVER, 1)]
     if executors:
-        found.append(PodSet(_for_workload(application.executor.sized), names.EXECUTOR, executors))
+        found.append(PodSet(for_workload(application.executor.sized), names.EXECUTOR, executors))
     return found
 
 
-def _for_workload(template: PodTemplate) -> PodTemplate:
+def for_workload(template: PodTemplate) -> PodTemplate:
     """A pod may repeat an entry of these lists, but a Workload's schema allows each key once."""
     spec = template["spec"]
+    quantities_as_text(spec, "the template")
     _keep_last(spec, "imagePullSecrets", "name")
     _keep_last(spec, "hostAliases", "ip")
     for container in (*spec.get("initContainers", ()), *spec["containers"]):

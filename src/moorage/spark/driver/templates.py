@@ -179,15 +179,19 @@ def _read(given: Json, where: str, namespace: str, conf: Conf) -> PodTemplate:
     metadata, spec = template.get("metadata", {}), template.get("spec", {})
     if metadata.get("name"):
         conf.warn(f"{where}.metadata.name has no effect: Spark names its pods")
+    quantities_as_text(spec, where)
+    return {"metadata": own_metadata(metadata, f"{where}.metadata", namespace, conf), "spec": spec}
+
+
+def quantities_as_text(spec: Json, where: str) -> None:
+    """A pod takes `cpu: 0.5`, but a Workload's schema takes only text and whole numbers."""
     _as_text(spec.get("overhead", {}), f"{where}.spec.overhead")
     for holder in (spec, *spec.get("containers", ()), *spec.get("initContainers", ())):
         for part in ("requests", "limits"):
             _as_text(holder.get("resources", {}).get(part, {}), f"resources.{part} in {where}")
-    return {"metadata": own_metadata(metadata, f"{where}.metadata", namespace, conf), "spec": spec}
 
 
 def _as_text(amounts: Json, where: str) -> None:
-    """A pod takes `cpu: 0.5`, but a Workload's schema takes only text and whole numbers."""
     for name, amount in amounts.items():
         amounts[name] = str(amount).strip()
         quantity(amounts[name], f"{shown(name)} of {where}", 1000)
