@@ -155,3 +155,12 @@ def test_nothing_is_remembered_of_an_application_that_has_gone():
 
     operator = scene.process.controller
     assert (operator._cases, operator._homes, operator.next_wakeup()) == ({}, {}, None)
+
+
+def test_a_driver_of_upstreams_that_will_not_go_is_not_taken_for_the_next_attempts():
+    scene = Scene().app(tolerations=restarting("OnFailure")).report()
+    scene.edit(scene.driver, metadata={"annotations": None, "finalizers": ["example.com/keep"]})
+    scene.run(2).exit(1).run(700)
+
+    assert (scene.attempt[0], scene.state) == (1, "DriverRequested")
+    assert scene.names("Pod") == ["pi-0-driver", "pi-1-driver"]

@@ -73,6 +73,12 @@ def this_attempt(status: Status) -> list[State]:
     return [it for it in states[max(starts, default=0) :] if it.current_state_summary not in WAITING]
 
 
+def awaited_since(status: Status) -> float:
+    """Return when the wait for this attempt's driver began."""
+    history = status.state_transition_history.values()
+    return max((entered(it) for it in history if it.current_state_summary in AWAITING_DRIVER), default=0.0)
+
+
 def with_states(status: Status, *states: State) -> Status:
     history = status.state_transition_history | _numbered(status, states)
     keys = sorted(history, key=_number)

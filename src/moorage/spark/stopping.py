@@ -17,7 +17,10 @@ def is_current(turn: Turn, member: Member) -> bool:
     if member.attempt is not None:
         return member.attempt == turn.attempt
     # Another operator made it. If it is older than our wait for a new one, it is an earlier attempt's.
-    return turn.summary not in states.AWAITING_DRIVER or member.created >= int(turn.since)
+    if turn.summary in states.AWAITING_DRIVER:
+        return member.created >= int(turn.since)
+    # Clocks differ, so from here on its age counts only against one that is already being deleted.
+    return not member.terminating or member.created >= int(states.awaited_since(turn.status))
 
 
 def known_head(turn: Turn) -> Member | None:
