@@ -8,7 +8,7 @@ from moorage.kueue.jobs.surroundings import Surroundings
 from moorage.kueue.jobs.templates import positive
 from moorage.model.commands import Create, Json, Notify, Patch, Ref
 from moorage.model.kinds import Kind
-from moorage.model.kueue import FOR_CHECKS, IN_USE, WORKLOAD, PodSet, Workload
+from moorage.model.kueue import FOR_CHECKS, GATED_BY, IN_USE, WORKLOAD, PodSet, Workload
 from moorage.model.objects import Metadata
 from moorage.model.paths import dig
 from moorage.model.syntax import is_dns_label, is_dns_name
@@ -67,6 +67,11 @@ def rendered(pod_sets: list[PodSet]) -> list[Json]:
 
 def follow_labels(kind: Kind, job: Metadata, workload: Workload, world: Surroundings) -> Plan | None:
     spec, reserved = workload.spec, has(workload, QUOTA_RESERVED)
+    # Kueue copies a job's gates to its Workload, where nobody else would lift them.
+    gates, copied = job.annotations.get(GATED_BY), workload.metadata.annotations.get(GATED_BY)
+    if copied and copied != gates:
+        body = {"metadata": {"annotations": {GATED_BY: gates or None}}}
+        return do(Patch(Ref.to(WORKLOAD, workload.metadata), body))
     changes: Json = {}
     queue = world.queue_of(job)
     if not reserved and queue is not None and queue != spec.queue_name:

@@ -183,7 +183,7 @@ class Jobs:
         step = plan.steps[0]
         assert step.notice is not None
         target, job = step.write.target, step.notice.target
-        if names.group_key(target.namespace, target.name) in self._units.workload_names:
+        if self._units.awaits_name(key, target.namespace, target.name):
             message = f"It cannot be queued while another Workload has the name {target.name}"
             return Plan(warnings=(warning(job, "WorkloadNameConflict", message),))
         if key in self._carrier.created or unit.had_workload:

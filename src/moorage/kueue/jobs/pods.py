@@ -170,7 +170,7 @@ class _Rules:
                 return reporting.finish(workload, _NO_PODS_LEFT, lead, self.now, *self.unseen(workload))
         if plan := reporting.release(workload, self.now):
             return plan
-        if not self.group and self.waiting and self.role(self.lead, workload) is None:
+        if not self.group and self.waiting and self.has_changed(workload):
             return reporting.discard(workload, lead, "the pod has changed", Premise(lead))
         startable, excess = self.seats(workload, done)
         return (
@@ -182,6 +182,13 @@ class _Rules:
             or composing.follow_labels(POD, self.lead.metadata, workload, self.world)
             or self.keep_in_sight()
         )
+
+    def has_changed(self, workload: Workload) -> bool:
+        """A gated pod may still gain tolerations and node constraints, on which its flavors depend."""
+        if self.role(self.lead, workload) is None:
+            return True
+        queued, now = map(templates.constraints, (workload.spec.pod_sets[0].template, template_of(self.lead)))
+        return queued != now and not unserved.is_prebuilt(self.lead.metadata)
 
     def is_withdrawn(self, workload: Workload) -> bool:
         unqueued = all(self.world.queue_of(each.metadata) is None for each in self.all)

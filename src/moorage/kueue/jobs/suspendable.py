@@ -146,7 +146,7 @@ class _Rules:
         untouched = self.suspended and not has(workload, EVICTED) and not self.job.status.get("startTime")
         for slot in slots:
             pod_set = sets[slot.name]
-            if slot.count != self.admitted_count(pod_set, workload):
+            if not self.counts_agree(slot, pod_set, workload):
                 return False
             if not templates.covers(pod_set.template, slot.template):
                 return False
@@ -155,14 +155,16 @@ class _Rules:
                 return False
         return True
 
-    def admitted_count(self, pod_set: PodSet, workload: Workload) -> int:
-        """Kueue lowers the parallelism of a Job that it admits in part."""
+    def counts_agree(self, slot: Slot, pod_set: PodSet, workload: Workload) -> bool:
         admission = workload.status.admission
-        if pod_set.min_count is not None and admission and not self.suspended:
-            for each in admission.pod_set_assignments:
-                if each.name == pod_set.name and each.count is not None:
-                    return each.count
-        return pod_set.count
+        assignments = admission.pod_set_assignments if admission else ()
+        given = next((each.count for each in assignments if each.name == pod_set.name), None)
+        if given is None or (pod_set.min_count is None and not self.suspended):
+            return slot.count == pod_set.count
+        # Kueue lowers the parallelism of a Job that it admits in part.
+        lowered = not self.suspended and slot.count == given
+        # An admission leaves out the pods that were reclaimable, which an edit may since have called back.
+        return lowered or (slot.count == pod_set.count and slot.count - max(0, slot.done) <= given)
 
     def start(self, workload: Workload, slots: list[Slot]) -> Plan | None:
         assert workload.status.admission is not None

@@ -36,7 +36,9 @@ class Units:
         self.by_namespace: dict[str, Backlog[str]] = {}
         self.stale: Backlog[str] = Backlog()
         # Every Workload's name, as the key that a pod group of that name would have.
-        self.workload_names: set[str] = set()
+        self._workload_names: set[str] = set()
+        # By such a name, the units that need it for a Workload of their own.
+        self._needing: dict[str, Backlog[str]] = {}
         self._member_keys: dict[tuple[Watch, str], str] = {}
         self._workload_keys: dict[str, str] = {}
         self._children: dict[str, Backlog[str]] = {}
@@ -69,17 +71,25 @@ class Units:
         if (key := self._workload_keys.pop(uid, None)) is not None:
             del self.by_key[key].workloads[uid]
             self.stale.add(key)
+            if workload is None:
+                self._wake_children(key)
         group = names.group_key(namespace, name)
         if workload is None:
-            self.workload_names.discard(group)
-            if group in self.by_key:
-                self.stale.add(group)
+            self._workload_names.discard(group)
+            self.stale.extend(self._needing.pop(group, ()))
             return
-        self.workload_names.add(group)
+        self._workload_names.add(group)
         if key := self._key_of(workload.metadata, group):
             self._workload_keys[uid] = key
             unit = self._unit(key, namespace)
             unit.workloads[uid], unit.had_workload = workload, True
+
+    def awaits_name(self, key: str, namespace: str, name: str) -> bool:
+        """Whether a Workload has that name. If so, the unit is woken when it goes."""
+        wanted = names.group_key(namespace, name)
+        if taken := wanted in self._workload_names:
+            self._needing.setdefault(wanted, Backlog()).add(key)
+        return taken
 
     def drop(self, key: str) -> None:
         _unfile(self.by_namespace, self.by_key.pop(key).namespace, key)
