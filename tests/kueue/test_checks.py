@@ -108,3 +108,11 @@ def test_holding_or_deleting_a_queue_cancels_a_reservation_that_is_not_yet_admit
     assert (cluster.reason("w"), "admission" in cluster.status("w")) == ("Suspended", False)
     assert cluster.patch("q", {"spec": {"stopPolicy": "None"}}, kind).run().having("QuotaReserved") == ["w"]
     assert cluster.delete("q", kind).run().reason("w") == "Misconfigured"
+
+
+@pytest.mark.parametrize(("since", "delay"), [("9999-12-31T23:59:59Z", 30), ("0001-01-01T00:00:00Z", -30)])
+def test_a_retry_at_the_end_of_the_calendar_stops_no_other_workload(since, delay):
+    cluster = checked("x").submit("w", "q")
+    answer(cluster, "x", "Retry", lastTransitionTime=since, requeueAfterSeconds=delay)
+    assert cluster.evicted() == ["w"]
+    assert "other" in cluster.release().submit("other", "q").having("QuotaReserved")

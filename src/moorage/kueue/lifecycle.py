@@ -48,6 +48,8 @@ from moorage.model.workloads import (
 
 _MAX_CHECKS = 8
 _JITTER = 0.0001
+# The end of the year 9999. A check's own time and delay can add up to more, which no timestamp holds.
+_LAST_SECOND = 253402300799
 
 
 class Happening(NamedTuple):
@@ -298,7 +300,7 @@ class Life:
         ]
         if times:
             latest = max(*times, state.requeue_at.timestamp() if state.requeue_at else 0)
-            self._set(requeue_state=RequeueState(state.count, moment(latest)))
+            self._set(requeue_state=RequeueState(state.count, moment(min(latest, _LAST_SECOND))))
 
     def _evict(self, reason: str, message: str, cause: str = "") -> None:
         shown = f"{reason}DueTo{cause}" if reason == "Deactivated" and cause else reason
