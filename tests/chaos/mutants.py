@@ -10,7 +10,7 @@ from moorage.lab.sim.store import merge
 from moorage.model.commands import Delete
 from moorage.model.events import Deleted, Result, Upserted
 from moorage.model.kinds import NODE, POD
-from moorage.scheduler.applications import Applications
+from moorage.scheduler.applications import Applications, Membership
 from moorage.scheduler.binding import Binder
 from moorage.scheduler.books import Books
 from moorage.scheduler.controller import Scheduler
@@ -65,10 +65,10 @@ def a_deleted_node_takes_its_pods_charges_with_it(monkeypatch):
 
 @caught_by("group-totals", scenario="control")
 def a_running_pod_is_charged_to_no_group(monkeypatch):
-    @wrap(monkeypatch, Books, "_payer")
-    def _(payer, books, task):
-        found = payer(books, task)
-        return replace(found, group="") if found and task.pod.node else found
+    @wrap(monkeypatch, Membership, "payer")
+    def _(payer, membership):
+        found = payer(membership)
+        return replace(found, group="") if found and membership.bound else found
 
 
 @caught_by("O3", scenario="refused-binds")
